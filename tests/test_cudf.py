@@ -122,6 +122,17 @@ def test_columns_do_not_come_to_the_host(device, to_stand_in, monkeypatch):
     assert 0 < Cudf.fetched < len(df) / 4  # the rows at each end, and some distinct values; not even all the names
 
 
+@pytest.mark.parametrize("id_col", ["id", None], ids=["column", "index"])
+def test_ids_come_to_the_host_when_they_are_read(id_col, device, to_stand_in, monkeypatch):
+    ids = np.arange(20_000) * 7
+    df = pd.DataFrame({"x": ids % 3, "y": np.where(ids % 11, ids % 6 < 2, np.nan)})
+    df = df.assign(id=ids) if id_col else df.set_axis(ids)
+    monkeypatch.setattr(Cudf, "fetched", 0)
+    explanation = Explainer("LIDE").fit(to_stand_in(df, device.xp), target_cols="y").explain()
+    assert Cudf.fetched < len(df) / 4
+    assert explanation.ids.tolist() == ids[ids % 11 > 0].tolist()
+
+
 def test_frame_on_a_full_device(device, to_stand_in, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError("std::bad_alloc: out_of_memory")

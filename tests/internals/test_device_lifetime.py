@@ -136,8 +136,10 @@ def test_allocator_of_another_library_is_asked_seldom_and_repaid(cupy, monkeypat
         sizes.clear()
         launches.clear()
         with cupy.cuda.using_allocator(allocate):
-            fit(DF, FEATURES, TARGETS, "cuda", memory_budget=memory_budget)
+            explainer = fit(DF, FEATURES, TARGETS, "cuda", memory_budget=memory_budget)
             assert cupy.cuda.get_allocator() is allocate
+        assert theirs.used_bytes() > 0
+        del explainer
         assert theirs.used_bytes() == 0
         return len(sizes), len(launches)
 
@@ -195,6 +197,20 @@ def test_no_row_reaches_the_host_from_the_kept_rows(engine, has_amounts, cupy, m
     values = explanation.to_cupy(1, np.float32)
     assert 0 < counts["d2h_bytes"] < rows
     assert values.get().tobytes() == explanation.to_numpy(1, np.float32).tobytes()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("engine", ["LIDE", "direct"])
+def test_what_reaches_the_host_does_not_grow_with_the_rows(engine, cupy):
+    counts = pytest.importorskip("real_cupy").counts
+    columns = applicants(20_000, cupy, has_amounts=False)
+    fetched = []
+    for copies in (1, 3):
+        repeated = {name: cupy.asarray(np.tile(columns[name].get(), copies)) for name in "abcy"}
+        counts.clear()
+        Explainer(engine).fit(repeated, target_cols="y").explain().to_cupy()
+        fetched.append(counts["d2h_bytes"])
+    assert fetched[1] - fetched[0] < 4000  # a tenth of a byte for each further row
 
 
 @pytest.mark.gpu

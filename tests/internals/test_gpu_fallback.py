@@ -206,7 +206,7 @@ def test_kernel_that_does_not_compile(whose, monkeypatch):
         monkeypatch.setattr(device_module, "kernel_source", lambda: "this is not C++")
         monkeypatch.setattr(device_module, "_load", device_module._load.__wrapped__)
     else:
-        monkeypatch.setattr(device.xp, "rint", device.xp.ElementwiseKernel("T x", "T y", "this is not C++"))
+        monkeypatch.setattr(device.xp, "argsort", device.xp.ElementwiseKernel("T x", "T y", "this is not C++"))
     with one_warning("error.*the extra `cuda12`"):
         explainer = fit(columns, FEATURES, TARGETS, "auto")
     assert explainer.backend_used == "cpu"

@@ -1,6 +1,6 @@
 """The ids of some records, which stay on the GPU until they are read."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,14 +13,23 @@ from ..tables.series import AnyColumn, host_column, in_gpu_memory
 from ..tables.table import Table
 
 
+def _fetch_column(column: AnyColumn) -> pd.Index:
+    return pd.Index(host_column(column), tupleize_cols=False)
+
+
+def _fetch_index(index: AnyColumn) -> pd.Index:
+    return index.to_pandas().to_flat_index()
+
+
 class _UnreadIds(NamedTuple):
     """The ids of all records of a table, and a mask of those to keep. At least one of the two is on a GPU."""
 
-    ids: pd.Index | AnyColumn
+    ids: AnyColumn
+    fetch: Callable[[AnyColumn], pd.Index] | None  # None if the ids are a pandas Index already
     mask: Array | None
 
     def read(self) -> pd.Index:
-        ids = self.ids if isinstance(self.ids, pd.Index) else pd.Index(host_column(self.ids), tupleize_cols=False)
+        ids = self.fetch(self.ids) if self.fetch else self.ids
         return ids if self.mask is None else ids[to_host(self.mask)]
 
 
@@ -35,10 +44,11 @@ class KeptIds(KeptArray):
     def of(cls, table: Table, name: Hashable | None, mask: Array | None, records: int, backend: Backend) -> "KeptIds":
         """Return the ids in a column, or in the index for None, of the `records` in a mask. None is a mask of all."""
         if name is not None and in_gpu_memory(column := table[name]):
-            return cls(
-                _UnreadIds(column.copy() if is_cudf(column) else backend.copy(backend.put(column)), mask), records
-            )
-        unread = _UnreadIds(table.ids(name), mask)
+            copy = column.copy() if is_cudf(column) else backend.copy(backend.put(column))
+            return cls(_UnreadIds(copy, _fetch_column, mask), records)
+        if name is None and (index := table.device_index) is not None:  # An index cannot be changed in place.
+            return cls(_UnreadIds(index, _fetch_index, mask), records)
+        unread = _UnreadIds(table.ids(name), None, mask)
         return cls(unread if on_device(mask) else unread.read(), records)
 
     @staticmethod

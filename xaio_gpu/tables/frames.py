@@ -47,6 +47,10 @@ class Frame:
         """Return the index in main memory, or the rows' positions if this kind of frame has no index."""
         return pd.RangeIndex(self.rows)
 
+    def device_index(self) -> AnyColumn | None:
+        """Return the index if it holds a value for each row in GPU memory, and otherwise None."""
+        return None
+
     def has_on_device(self, names: Iterable[Hashable]) -> bool:
         """Return whether the whole frame, or any of these columns, is in GPU memory."""
         return False
@@ -127,6 +131,9 @@ class _NarwhalsFrame(Frame):
         if not self._has_index:
             return super().host_index()
         return self.data.index.to_pandas() if self._is_cudf else self.data.index
+
+    def device_index(self) -> AnyColumn | None:
+        return self.data.index if self._is_cudf and not hasattr(self.data.index, "step") else None
 
     def has_on_device(self, names: Iterable[Hashable]) -> bool:
         return self._is_cudf

@@ -96,6 +96,11 @@ class Table:
         return pd.Index(host_column(self[name]), tupleize_cols=False, copy=True)
 
     @property
+    def device_index(self) -> AnyColumn | None:
+        """The frame's index if it holds a value for each row in GPU memory, as one of cuDF may, and otherwise None."""
+        return self._frame.device_index()
+
+    @property
     def index_names(self) -> list[Hashable]:
         """The name of each level of the frame's index; empty if it has no index."""
         return self._frame.index_names()

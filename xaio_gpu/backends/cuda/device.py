@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from .borrowed_pool import BorrowedPool
 
 CuPy = Any  # the module `cupy`, which has no type hints
 RawModule = Any
@@ -113,13 +114,15 @@ class Device:
         cuda = self.xp.cuda
         pool = self.xp.get_default_memory_pool()
         allocator = cuda.get_allocator()
-        if allocator != pool.malloc:
-            # `import cudf` installs RMM's allocator, which by default asks the driver for every array.
-            pool = cuda.MemoryPool(allocator)
+        borrowed = None
+        if allocator != pool.malloc:  # `import cudf` installs RMM's allocator.
+            pool = borrowed = BorrowedPool(cuda, allocator)
         try:
             with cuda.using_allocator(pool.malloc):
                 yield pool.free_all_blocks
         finally:
+            if borrowed:
+                borrowed.is_closed = True
             pool.free_all_blocks()
             self.xp.get_default_pinned_memory_pool().free_all_blocks()  # the host's side of uploads
 
