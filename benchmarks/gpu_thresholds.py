@@ -1,4 +1,4 @@
-"""Both back ends near the sizes from which `auto` takes the GPU: python -m benchmarks.gpu_thresholds"""
+"""The timings behind `auto`'s estimates of start-up: python -m benchmarks.gpu_thresholds"""
 
 import multiprocessing
 import os
@@ -15,7 +15,7 @@ from . import gpu_cases
 from .gpu_cases import Case, fit, upload
 from .measure import duration, heading, line, timings
 
-FIRST_FIT = Case(80_000, 16)  # just above `work.MIN_GPU_WORTHS`
+FIRST_FIT = Case(80_000, 16)  # about 5·10⁹ worths
 HISTORY = Case(10**6, 8)
 NEW_ROWS = (10**3, 10**4, 10**5, 10**6)
 PROCESSES = 3

@@ -90,7 +90,7 @@ def test_an_explanation_of_a_polars_frame_can_be_pickled():
     assert copy.reason_codes(flat=True).equals(explanation.reason_codes(flat=True))
 
 
-@pytest.mark.parametrize("table", ["file.csv", np.zeros(3), pd.Series([1]), [[1, 2]]])
+@pytest.mark.parametrize("table", [np.zeros(3), pd.Series([1]), [[1, 2]]])
 def test_not_a_table(table):
     with pytest.raises(TypeError, match="Pass a pandas"):
         explain(table)

@@ -7,7 +7,7 @@ None of these sizes may change a result. Each function is a context manager, and
 from contextlib import contextmanager
 from unittest import mock
 
-from xaio_gpu.backends import cpu_rows, cpu_solver, table_operations
+from xaio_gpu.backends import cpu_rows, cpu_solver, runner, table_operations
 from xaio_gpu.cli import feed_files
 from xaio_gpu.encoding import matching
 from xaio_gpu.files import chunks, delimited, reading
@@ -39,6 +39,11 @@ def text_split_in_small_blocks(size=1):
 def repeats_judged_by_a_few_cells():
     """A column's first few cells decide whether its text is packed."""
     return _constants(chunks, SAMPLED_CELLS=8)
+
+
+def default_memory_budget(size):
+    """A call that takes no `memory_budget` has this one, or the usual one for None."""
+    return _constants(runner, DEFAULT_MEMORY_BUDGET=size or runner.DEFAULT_MEMORY_BUDGET)
 
 
 def new_values_matched_in_bulk():

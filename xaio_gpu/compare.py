@@ -18,6 +18,7 @@ from .models.importance_table import ImportanceTable, forest_note
 from .models.predicting import is_regressor
 from .models.scoring import Metric
 from .profiling.non_data.skipping import rows_to_skip
+from .tables.batched_table import ScannedTable, open_table
 from .tables.frames import AnyTable
 from .tables.row_positions import Partitions
 from .tables.series import host_column
@@ -87,7 +88,7 @@ def compare_importances(
     """Fit a model on part of the table, judge it on the rest, and set four kinds of importance side by side.
 
     Args:
-        df: Any table that `Explainer.fit` takes, other than a Dask DataFrame.
+        df: Any table that `Explainer.fit` takes, other than a Dask DataFrame. It is loaded into memory.
         target: The column to predict.
         model: By default a 100-tree random forest, with trees no larger than helps it. A scikit-learn-style model is
             copied and fitted anew on the training rows, since it may have seen the others; but a fitted model with your
@@ -102,6 +103,9 @@ def compare_importances(
         spelling: How text columns write numbers and dates, as in `Explainer.fit`.
     """
     import_optional("sklearn.base")  # Say that it is missing before any work is done.
+    df = open_table(df, Hardware())
+    if isinstance(df, ScannedTable):
+        df = df.whole(df.names, in_order=False)
     table = Table(df)
     table.check_rows()
     roles = assign_roles(table, feature_cols, [target], id_col=id_col, spelling=spelling)

@@ -2,7 +2,8 @@
 
 import copy
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, overload
 
@@ -18,6 +19,7 @@ from .encoding.codebook import Coding
 from .encoding.roles import Bins, Groups, Names, assign_roles
 from .encoding.target_form import TargetForm
 from .engine.table_engine import TableEngine
+from .explanation.batched import BatchedRowExplainer, NewBatches, feed_parts, rows_to_show
 from .explanation.explanation import NO_INTERACTIONS, Explanation
 from .explanation.levels import FeatureLevels, LevelDetail, fitted_levels
 from .explanation.row_explainer import RowExplainer
@@ -33,7 +35,8 @@ from .results.global_tables import interaction_table
 from .results.new_rows import IdChoice
 from .selection.preparation import preparation_table
 from .shapley import lide_limits
-from .tables.dask_frames import Partitioned
+from .tables.batched_table import ScannedTable, open_table
+from .tables.dask_frames import Partitioned, is_partitioned
 from .tables.frames import AnyTable
 from .tables.separate_target import resolve_target
 from .text.spelling import Reading, SpellingOption
@@ -69,7 +72,8 @@ class Explainer(Parameters):
         backend: "cuda", "cpu", "numpy" or "auto". All give the same results. "auto" uses a GPU when that should be
             faster, and "cpu" otherwise. If the GPU fails, "auto" warns and continues on the CPU.
         threads: The number of threads for the "cpu" back end. The default is all cores.
-        memory_budget: LIDE's working memory, in bytes. The default is 512 MiB, or half of the GPU's free memory.
+        memory_budget: The working memory of LIDE, and for a table that is read in batches, in bytes. The default is
+            512 MiB or, for LIDE on a GPU, half of its free memory.
         max_work: The amount of work above which a LIDE fit is refused. That work can double with each feature.
 
     Example:
@@ -110,7 +114,8 @@ class Explainer(Parameters):
 
         Args:
             df: A pandas, Polars, cuDF or Dask DataFrame, a PyArrow Table, a NumPy or CuPy array, or a dict of columns.
-                It is not changed.
+                Or a table to read in batches: the path of a Parquet file or folder, an Arrow dataset, a Polars
+                LazyFrame or a DuckDB relation. It is not changed.
             feature_cols: The candidate features. The default is every column that has no other role. Without
                 `target_cols`, this argument may be the target itself, as in `fit(X, y)`.
             target_cols: One column of labels, probabilities or numbers, or one column for each class.
@@ -138,7 +143,8 @@ class Explainer(Parameters):
         """
         options = self._checked_options()
         settings = options.fit_settings(target_type, num_samples_global_expl, num_samples_local_expl)
-        df, table, feature_cols, target_cols = resolve_target(df, feature_cols, target_cols, y)
+        opened = open_table(df, options.hardware)
+        df, table, feature_cols, target_cols = resolve_target(opened, feature_cols, target_cols, y)
         roles = assign_roles(
             table,
             feature_cols,
@@ -164,6 +170,8 @@ class Explainer(Parameters):
         if self._fitted:
             fit = fit.with_engine(wording=self._fitted.fit.engine.wording)
         fitted = RowExplainer(fit, fit.backend)
+        if isinstance(opened, ScannedTable):
+            fitted = BatchedRowExplainer(fit, fit.backend, paths=opened.paths)
         if options.destination:
             xaioweb.write_explainer_files(options.destination, fit, fitted.sample())
         self._fitted = fitted
@@ -212,22 +220,39 @@ class Explainer(Parameters):
                 the reason codes either way.
 
         Returns:
-            An Explanation or, for rows on Dask, a LazyExplanation.
+            An Explanation or, for rows on Dask, a LazyExplanation. The Explanation of a table that is read in batches
+            also has `batches`, `to_parquet` and `values_to_parquet`, which never hold all its rows.
 
         Raises:
             BrokenFeedError: A column that matters is missing, unseen, out of range or stuck at one number in nearly all
                 of the new rows.
         """
         if df is None:
+            if id_col is not None:
+                raise ValueError(
+                    f"id_col is {id_col!r}, but no new rows are given, and the fitted rows keep the ids of the fit. "
+                    "Pass the rows too, as in explain(df, id_col=...), or give id_col to fit()."
+                )
             return self._with_fitted_rows("explain()").explain_fitted(self._checked_options().hardware)
-        return self._row_explainer("explain()").explain_new(df, self._checked_options(), id_col, check_feed=check_feed)
+        fitted = self._row_explainer("explain()")
+        options = self._checked_options()
+        df = open_table(df, options.hardware)
+        if isinstance(df, ScannedTable):
+            return NewBatches(df, fitted, options, id_col, check_feed)
+        return fitted.explain_new(df, options, id_col, check_feed=check_feed)
 
     def check_feed(self, parts: Iterable[AnyTable]) -> None:
         """Check new rows that arrive as several tables, as `explain` would check them if they were one.
 
         Raises BrokenFeedError if a column that matters looks broken.
         """
-        self._row_explainer("check_feed()").check_feed(parts, self._checked_options().hardware)
+        fitted = self._row_explainer("check_feed()")
+        hardware = self._checked_options().hardware
+        parts = open_table(parts, hardware)
+        with closing(
+            feed_parts([parts] if isinstance(parts, ScannedTable) else parts, fitted.fit.engine, hardware)
+        ) as tables:
+            fitted.check_feed(tables, hardware)
 
     def segments(
         self,
@@ -272,7 +297,11 @@ class Explainer(Parameters):
             worth_shift (how far the change moved the mean worth), the shares of rows that are missing, unseen and
             out_of_range, drifted, rows, target and description.
         """
-        return measure_drift(lambda: self._fit("drift()"), df, target, self._checked_options().hardware)
+        hardware = self._checked_options().hardware
+        with closing(
+            feed_parts(df if isinstance(df, Iterator) else [df], self._fit("drift()").engine, hardware)
+        ) as parts:
+            return measure_drift(lambda: self._fit("drift()"), df if is_partitioned(df) else parts, target, hardware)
 
     def sample(self, size: int | None = None, *, ids: Sequence[Hashable] | None = None) -> Explanation:
         """Return the explanation of some fitted rows. It is in main memory, even after a fit on Dask.
@@ -389,13 +418,18 @@ class Explainer(Parameters):
             path: The file to write.
             ids: The ids of at most 1,000 real rows to show.
             df: New rows to show. If they are too many, an even sample is shown, which for a Dask DataFrame comes from
-                its first 10,000 rows. A loaded explainer has no other real rows.
+                its first 10,000 rows, and for a table in batches from its first batch. A loaded explainer has no other
+                real rows.
             rows: The number of real rows to show, at most 1,000. Fitted rows are stratified by class.
             study: A result of `compare_importances`, to show first.
             source: A name for the data, which the page records.
         """
         fitted = self._row_explainer("report()")
-        write_report(Path(path), fitted, self._checked_options(), ids=ids, df=df, rows=rows, study=study, source=source)
+        options = self._checked_options()
+        df = open_table(df, options.hardware)
+        if isinstance(df, ScannedTable):
+            df = rows_to_show(df, fitted.fit.engine, by_id=ids is not None)
+        write_report(Path(path), fitted, options, ids=ids, df=df, rows=rows, study=study, source=source)
 
     @property
     def backend_used(self) -> str:

@@ -28,6 +28,7 @@ from .parameters import Parameters
 from .profiling.opening import open_source
 from .report import fairness_text, xaioweb, xaioweb_fairness
 from .report.pages import fairness_page
+from .tables.batched_table import BatchedTable, open_table
 from .tables.column_forms import object_array
 from .tables.dask_frames import is_partitioned
 from .tables.frames import AnyTable
@@ -50,8 +51,11 @@ _GAP_FEATURE_DTYPES = {
 def _snapshot(df: AnyTable, names: Sequence[Hashable]) -> AnyTable:
     """Return the named columns as a table that the caller's later changes do not reach, for results that read it late.
 
-    Columns on a GPU are not copied. A Dask DataFrame keeps all its columns, and only its task graph is copied.
+    Columns on a GPU are not copied. A Dask DataFrame keeps all its columns, and only its task graph is copied. A
+    table in batches is not copied either, but it notices a change.
     """
+    if isinstance(df, BatchedTable):
+        return df
     if is_partitioned(df):
         return df.copy()
     table = Table(df)
@@ -174,6 +178,7 @@ class Fairness:
         _check_attributes(attributes, reference, intersections)
         check_threshold(threshold)
         min_rows = check_positive_int("min_rows", min_rows)
+        df = open_table(df, options.hardware)
         table = Table.of(df)
         table.check_columns(attributes, "sensitive")
         table.check_columns([predict_col], "prediction")

@@ -1,4 +1,6 @@
-"""The sequence of a fit, which is the same for a table in memory, on a GPU or on Dask."""
+"""The sequence of a fit, which is the same for a table in memory, on a GPU, in batches or on Dask."""
+
+from dataclasses import replace
 
 from .backends import Runner
 from .common.progress import progress_bar
@@ -22,14 +24,16 @@ def fit_table(df: AnyTable, table: Table, roles: Roles, settings: FitSettings, o
     """Encode a table's columns, choose the features, and solve their games.
 
     Args:
-        df: The data, in memory, on a GPU or on Dask.
-        table: The same data as a Table. For Dask, it has the columns and no rows.
+        df: The data, in memory, on a GPU, in batches or on Dask.
+        table: The same data as a Table. For batches or Dask, it has the columns and no rows.
         roles: Which columns are the target, the candidate features, the ids, the counts and the weights.
         settings: The options that decide the results.
         options: The explainer's options, which say where the fit runs and whether it shows progress.
     """
     with Runner(options.hardware) as runner:
         source = open_source(df, table, roles, options.hardware, runner)
+        if roles.id is None and settings.sample_size:  # The sample is drawn by the rows' ids, which are positions.
+            source = source.in_one_order()
         return _fit_source(source, roles, settings, runner, options.verbose)
 
 
@@ -67,6 +71,9 @@ def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Run
         ranking=selection.ranking,
         summary=solved.summary,
     )
+    explained = solved.explained_rows
+    if roles.id is None:
+        explained = replace(explained, pass_runner=explained.pass_runner.in_one_order())
     return Fit(
         settings=settings,
         backend=source.backend_used,
@@ -74,5 +81,5 @@ def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Run
         global_tables=global_tables,
         engine=solved.engine,
         diagnostics=solved.diagnostics,
-        fitted_rows=FittedRows(solved.rows, solved.explained_rows, profile.fixed_point, solved.redundancy),
+        fitted_rows=FittedRows(solved.rows, explained, profile.fixed_point, solved.redundancy),
     )

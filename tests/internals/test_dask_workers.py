@@ -8,7 +8,6 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.backends import Hardware, cuda, work
-from xaio_gpu.results.new_rows import NewRows
 from xaio_gpu.tables.partition import Partition
 
 from ..helpers import customers, cut_up, one_warning, random_table
@@ -53,8 +52,8 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     def out_of_memory(*_):
         raise MemoryError
 
-    for module, threshold in ((dask_source, "MIN_WORTHS_TO_DISTRIBUTE"), (work, "MIN_GPU_WORTHS")):
-        monkeypatch.setattr(module, threshold, 1)
+    monkeypatch.setattr(dask_source, "MIN_WORTHS_TO_DISTRIBUTE", 1)
+    monkeypatch.setattr(work, "SOLVE", work.SOLVE._replace(cpu=1))
     df, features, targets = random_table(0, 100, [2, 3] * 3)
     expected = Explainer("LIDE", backend="cpu").fit(df, features, targets)
     working = Explainer("LIDE").fit(partitioned(df, 3), features, targets)
@@ -67,7 +66,7 @@ def test_gpu_that_fails_on_the_workers(device, monkeypatch):
     assert explainer.backend_used == "cpu"
     assert_same(explainer, expected, df)
 
-    monkeypatch.setattr(NewRows, "_gpu_pays", True)
+    monkeypatch.setattr(work, "NEW_ROWS", work.NEW_ROWS._replace(cpu=1))
     new = df.assign(f0=9)
     with one_warning("out of memory"):
         values = explainer.explain(partitioned(new, 3), check_feed=False).to_frame()["shapley_value"].compute()

@@ -17,6 +17,7 @@ from xaio_gpu.datasets import load_titanic
 from ..helpers import assert_same_bits, fit, in_forked_child, one_warning, random_table, to_device
 
 DF, FEATURES, TARGETS = random_table(0, 200, [2, 3, 4, 5, 3], soft=True)
+SLOW_ON_THE_CPU = work.JobCosts(cpu=1, kernels=0, upload=0, launches=0)
 
 
 def on_cpu(engine="LIDE"):
@@ -47,9 +48,9 @@ def test_small_host_work_does_not_start_cuda(monkeypatch):
     assert explainer.backend_used == "cpu"
 
 
-@pytest.mark.parametrize(("threshold", "used"), [(3 * 4 * 5 * 6 * 4, "cuda"), (3 * 4 * 5 * 6 * 4 + 1, "cpu")])
-def test_long_solve_of_a_host_table(threshold, used, device, monkeypatch):
-    monkeypatch.setattr(work, "MIN_GPU_WORTHS", threshold)
+@pytest.mark.parametrize(("costs", "used"), [(SLOW_ON_THE_CPU, "cuda"), (work.SOLVE, "cpu")])
+def test_long_solve_of_a_host_table(costs, used, device, monkeypatch):
+    monkeypatch.setattr(work, "SOLVE", costs)
     launched = fail_launches(device, monkeypatch, None, when=lambda number: False)
     explainer = fit(DF, FEATURES, TARGETS, "auto")
     assert explainer.backend_used == used
@@ -72,13 +73,13 @@ def test_new_rows(engine, device, monkeypatch, tmp_path):
         return loaded.backend_used
 
     launched = fail_launches(device, monkeypatch, None, when=lambda number: False)
-    assert (used_for(many), used_for(to_device(many[:1], device)), launched) == ("cpu", "cpu", [])
-    assert used_for(to_device(many, device)) == "cuda"
+    assert (used_for(many[:500]), used_for(to_device(many[:1], device)), launched) == ("cpu", "cpu", [])
+    assert used_for(many) == used_for(to_device(many, device)) == "cuda"
     assert "find_examples" in launched
 
 
 def test_no_gpu_is_no_cause_for_a_warning(monkeypatch):
-    monkeypatch.setattr(work, "MIN_GPU_WORTHS", 1)
+    monkeypatch.setattr(work, "SOLVE", SLOW_ON_THE_CPU)
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert fit(DF, FEATURES, TARGETS, "auto").backend_used == "cpu"
 
@@ -119,7 +120,7 @@ def test_auto_warns_and_cuda_raises(error, cause, device, monkeypatch):
 
 
 def test_command_warns_in_one_line(device, monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr(work, "MIN_GPU_WORTHS", 1)
+    monkeypatch.setattr(work, "SOLVE", SLOW_ON_THE_CPU)
     fail_launches(device, monkeypatch, MemoryError())
     DF.to_csv(tmp_path / "table.csv", index=False)
     with warnings.catch_warnings(action="default"):
@@ -219,7 +220,7 @@ def test_kernel_that_does_not_compile(whose, monkeypatch):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 @pytest.mark.essential
 def test_fork_after_cuda_has_started(monkeypatch):
-    monkeypatch.setattr(work, "MIN_GPU_WORTHS", 1)
+    monkeypatch.setattr(work, "SOLVE", SLOW_ON_THE_CPU)
     before = fit(DF, FEATURES, TARGETS, "auto")
     assert before.backend_used == "cuda"
 
@@ -242,7 +243,7 @@ def test_fork_after_another_library_has_started_cuda(monkeypatch):
     def not_initialised():
         raise runtime.CUDARuntimeError(3)
 
-    monkeypatch.setattr(work, "MIN_GPU_WORTHS", 1)
+    monkeypatch.setattr(work, "SOLVE", SLOW_ON_THE_CPU)
     monkeypatch.setattr(runtime, "getDevice", not_initialised)
     with one_warning("forked.*spawn"):
         assert fit(DF, FEATURES, TARGETS, "auto").backend_used == "cpu"

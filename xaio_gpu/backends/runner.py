@@ -4,8 +4,8 @@ A *step* is a function of a back end that returns its results in main memory: on
 coalitions. docs/gpu.md says which steps run on the GPU.
 
 What a step caches with the back end, such as a partition's coded columns, is only a shortcut. So the CPU can start from
-the table at any step, and a step that fails on the GPU is simply run again. A fit frees that cache before the solve,
-and its result refers to nothing on a device, which is why it survives pickling and forking.
+the table at any step, and a step that fails on the GPU is simply run again. A fit frees that cache before the solve.
+`kept.py` says what may stay on a device after that.
 
 In a process that has yet to load Numba, new rows are left to NumPy until that has cost about as much time as loading
 Numba would.
@@ -42,12 +42,16 @@ class Hardware:
     memory_budget: int | None = None  # in bytes
     tasks_per_gpu: int = 1  # how many tasks may use one GPU at once
 
+    @property
+    def host_budget(self) -> int:
+        """The working memory for a job in main memory, in bytes."""
+        return self.memory_budget or DEFAULT_MEMORY_BUDGET
+
 
 def _open_host(hardware: Hardware) -> Backend:
     """Return a new back end for work in main memory: `numpy` if the user chose that, and otherwise `cpu`."""
-    memory_budget = hardware.memory_budget or DEFAULT_MEMORY_BUDGET
     if hardware.backend == "numpy":
-        return NumpyBackend(memory_budget)
+        return NumpyBackend(hardware.host_budget)
     try:
         with IMPORT_LOCK:
             from .cpu_backend import CpuBackend
@@ -57,7 +61,7 @@ def _open_host(hardware: Hardware) -> Backend:
             Option("backend", "numpy"),
             ".",
         ) from error
-    return CpuBackend(memory_budget, hardware.threads)
+    return CpuBackend(hardware.host_budget, hardware.threads)
 
 
 def _is_in_package(filename: str) -> bool:
@@ -124,7 +128,7 @@ class Runner:
         Runner._cost_without_numba += numpy_cost
         if "numba" in sys.modules or Runner._cost_without_numba > NUMBA_LOAD_COST:
             return self.host
-        return NumpyBackend(self.hardware.memory_budget or DEFAULT_MEMORY_BUDGET)
+        return NumpyBackend(self.hardware.host_budget)
 
     def _close_gpu(self, trace: TracebackType | None) -> None:
         gpu = self._gpu
@@ -165,6 +169,13 @@ class Runner:
         result = step(self._gpu)
         self.backend_used = self._gpu.name
         return result
+
+    def free_gpu_bytes(self) -> int | None:
+        """Open the GPU, and return how much of its memory is free, or None if it is not to be used or has failed."""
+        return self.run(
+            lambda backend: backend.device.free_bytes() if isinstance(backend, cuda.CudaBackend) else None,
+            gpu_pays=True,
+        )
 
     def release(self, key: Hashable) -> None:
         """Drop what steps have cached with the back ends under this key."""

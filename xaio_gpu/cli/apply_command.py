@@ -17,10 +17,10 @@ import pandas as pd
 from ..analyses.drift import DriftMonitor
 from ..common.formatting import count_in_words
 from ..common.options import check_positive_int
+from ..common.prefetching import prefetched
 from ..explainer import Explainer, fit_of
 from ..explanation.explanation import Explanation, reasons_to_write
 from ..files import writing
-from ..files.chunks import prefetched
 from ..reasons.citing import ReasonOptions
 from ..reasons.flags import BLANK, count_flags
 from ..report.fit_report import MAX_DASK_ROWS

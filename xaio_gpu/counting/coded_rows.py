@@ -214,6 +214,9 @@ class FittedRowReader(ABC):
             weights=rows.weights if self.target.fixed_point.weighting else None,
         )
 
+    def join(self, parts: Sequence[CodedRows]) -> CodedRows:
+        return join_rows(parts)
+
     @abstractmethod
     def _patterns(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
         """Return the `pattern` and the `inputs` of the records' `CodedRows`."""

@@ -22,16 +22,6 @@ MAX_THREADS = 8  # More would hold more text in memory, and wait for the one thr
 SAMPLED_CELLS = 4096  # the cells at the start of a column that show whether it repeats itself
 
 
-def prefetched(chunks: Iterable[Chunk]) -> Generator[Chunk, None, None]:
-    """Yield the chunks, while another thread prepares the one that comes next."""
-    remaining = iter(chunks)
-    with ThreadPoolExecutor(1, "xaio_gpu") as pool:
-        coming = pool.submit(next, remaining, None)
-        while (chunk := coming.result()) is not None:
-            coming = pool.submit(next, remaining, None)
-            yield chunk
-
-
 def _thread_count() -> int:
     return min(pa.cpu_count(), MAX_THREADS)
 

@@ -1,7 +1,6 @@
-"""Reads Parquet with each value in its own type. A folder gives the rows that one file of them all would."""
+"""Reads Parquet with each value in its own type: a file into memory, or a folder as a Dask DataFrame."""
 
 import itertools
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +13,8 @@ import pyarrow.parquet
 
 from ..common.options import import_optional
 from ..tables.arrow import common_type
-from ..tables.dask_files import parquet_files, unreadable_file_error
 from ..tables.dask_frames import DaskFrame
+from ..tables.parquet_table import Keys, in_schema, list_files, naming_file
 
 PARTITION_BYTES = 2**28  # the uncompressed size at which a file is split into several Dask partitions
 
@@ -74,64 +73,33 @@ class _RowGroups(NamedTuple):
     groups: list[int]
     first_row: int  # in the file
     rows_before: int  # in the earlier files
-    keys: dict[str, str]  # from subfolders named key=value
+    keys: Keys
 
 
 def _read_partition(partition: _RowGroups, schema: pa.Schema, columns: Sequence[str] | None = None) -> pd.DataFrame:
     """Return one partition in the folder's common schema, indexed by its rows' positions among all files."""
     wanted = schema if columns is None else pa.schema(map(schema.field, columns))
-    try:
-        with pyarrow.parquet.ParquetFile(partition.file) as file:
-            stored = [name for name in wanted.names if name in file.schema_arrow.names]
-            table = file.read_row_groups(partition.groups, stored)
-            table = _with_range_index(table, file.schema_arrow, partition.first_row)
-        for name in set(partition.keys) - set(table.column_names):
-            table = table.append_column(name, pa.repeat(pa.scalar(partition.keys[name], pa.string()), len(table)))
-        if lacking := [name for name in wanted.names if name not in table.column_names]:
-            raise ValueError(
-                f"{partition.file} lacks the columns {lacking}, which other files have. Add or exclude them."
-            )
-        frame = _as_frame(table.select(wanted.names).cast(wanted))
-    except (OSError, pa.ArrowException) as error:
-        raise unreadable_file_error(partition.file, error) from error
+    with naming_file(partition.file), pyarrow.parquet.ParquetFile(partition.file) as file:
+        stored = [name for name in wanted.names if name in file.schema_arrow.names]
+        table = file.read_row_groups(partition.groups, stored)
+        table = _with_range_index(table, file.schema_arrow, partition.first_row)
+        frame = _as_frame(in_schema(table, wanted, partition.file, partition.keys))
     frame.index += partition.rows_before + partition.first_row
     return frame
 
 
-def _partition_keys(folder: Path, files: Sequence[str]) -> tuple[list[dict[str, str]], pa.Schema]:
-    """Return each file's keys, from subfolders named key=value, and their types.
-
-    A key is a number only if that loses nothing, so 00501 stays text.
-    """
-    paths = [Path(file).relative_to(folder) for file in files] if folder.is_dir() else [Path()] * len(files)
-    names = dict.fromkeys(part.partition("=")[0] for path in paths for part in path.parent.parts if "=" in part)
-    hive = pyarrow.dataset.HivePartitioning(pa.schema(dict.fromkeys(names, pa.string())))
-    keys = [dict.fromkeys(names) | pyarrow.dataset.get_partition_keys(hive.parse(path.as_posix())) for path in paths]
-    are_numbers = {
-        name: all(re.fullmatch(r"0|-?[1-9]\d{0,17}", file_keys[name] or "0") for file_keys in keys) for name in names
-    }
-    return keys, pa.schema({name: pa.int64() if are_numbers[name] else pa.string() for name in names})
+def _with_index_field(schema: pa.Schema) -> pa.Schema:
+    return _with_range_index(schema.empty_table(), schema, 0).schema
 
 
 def read_folder(path: Path) -> tuple[DaskFrame, str | None]:
     """Return a folder's or a pattern's files as a Dask DataFrame with numbered rows, and their index's name."""
     frames = import_optional("dask.dataframe", "dask")
-    files = sorted(parquet_files(path), key=import_optional("dask.utils", "dask").natural_sort_key)
-    if not files:
-        raise ValueError(f"{path} holds or matches no file. Give a Parquet file, folder or pattern.")
-    keys, key_types = _partition_keys(path, files)
-    schema = pa.schema([])
+    files, schema = list_files(path, _with_index_field)
     partitions = []
     rows_before = 0
-    for file, file_keys in zip(files, keys, strict=True):
-        try:
-            metadata = pyarrow.parquet.read_metadata(file)
-            file_schema = metadata.schema.to_arrow_schema()
-            fields = _with_range_index(file_schema.empty_table(), file_schema, 0).schema
-            common = pa.schema([field.with_type(common_type(field.type)) for field in fields])
-            schema = pa.unify_schemas([schema, common], promote_options="permissive")
-        except (OSError, pa.ArrowException) as error:
-            raise unreadable_file_error(file, error) from error
+    for file, file_keys in files.items():
+        metadata = pyarrow.parquet.read_metadata(file)
         groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
         first_rows = [0, *itertools.accumulate(group.num_rows for group in groups)]
         partition_of_group = np.cumsum([group.total_byte_size for group in groups]) // PARTITION_BYTES
@@ -139,7 +107,6 @@ def read_folder(path: Path) -> tuple[DaskFrame, str | None]:
             first_row = first_rows[group_numbers[0]] if groups else 0
             partitions.append(_RowGroups(file, group_numbers.tolist(), first_row, rows_before, file_keys))
         rows_before += metadata.num_rows
-    schema = pa.schema([*schema, *(field for field in key_types if field.name not in schema.names)])
     meta = _as_frame(schema.empty_table())
     df = frames.from_map(_read_partition, partitions, schema=schema, meta=meta, enforce_metadata=False)
-    return df, index_name(file_schema)
+    return df, index_name(metadata.schema.to_arrow_schema())

@@ -14,11 +14,12 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from ..common.prefetching import prefetched
 from ..tables.table import suggest_name
 from ..text.labels import name_key, stand_in_position
 from . import parquet
 from .body import BodyChunk, Purpose, data_rows, without_nameless_blanks
-from .chunks import join_chunks, prefetched
+from .chunks import join_chunks
 from .delimited import DelimitedReader
 from .dialect import encoding_of, find_dialect, has_valid_quotes, open_bytes
 from .ending import COMPLETE_ENDING

@@ -25,7 +25,7 @@ from ..text.spelling import Spelling, UnclearError
 
 def _run_on_host(table: Table, plan: PassPlan[Answer]) -> Answer:
     with Runner(Hardware("numpy")) as runner:
-        return MemorySource(table, [], runner).answer(plan)
+        return MemorySource(table, runner).answer(plan)
 
 
 def _read_on_host(table: Table, name: Hashable) -> NumberColumn | CodedColumn:

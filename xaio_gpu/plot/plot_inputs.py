@@ -6,6 +6,7 @@ They take nothing but public members from it, and an Explainer's chance level.
 from ..common.formatting import NumberFormat
 from ..encoding.target_form import TargetForm
 from ..explainer import Explainer
+from ..explanation.batched import BatchedExplanation
 from ..explanation.explanation import Explanation
 from .drawing import shorten
 
@@ -25,13 +26,14 @@ def target_form_of(source: Plottable) -> TargetForm:
 
 
 def explanation_of(source: Plottable, sample_size: int | None = None) -> Explanation:
-    """Return the source's explained rows. For an explainer that was fitted on Dask, return a sample of them."""
+    """Return the source's explained rows, or a sample of them after a fit on Dask or in batches."""
     target_form_of(source)  # It checks the type.
     if isinstance(source, Explanation):
         explanation = source
     else:
-        everything: object = source.explain()
-        explanation = everything if isinstance(everything, Explanation) else source.sample(sample_size)
+        explanation = source.explain()
+        if not isinstance(explanation, Explanation) or isinstance(explanation, BatchedExplanation):
+            explanation = source.sample(sample_size)
     if not len(explanation):
         raise ValueError("The explanation has no rows, so there is nothing to plot.")
     return explanation

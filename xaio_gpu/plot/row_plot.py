@@ -79,7 +79,7 @@ def waterfall(
 
     Args:
         source: A fitted Explainer, or an Explanation.
-        row: The row's position. After a fit on Dask, it counts among the rows of `sample_ids_to_display`.
+        row: The row's position. After a fit on Dask or in batches, it counts among those of `sample_ids_to_display`.
         target: The class to draw. By default, the "yes" of two classes. Of more, it is the row's own class, or its
             likeliest one if it has none.
         id: The row's id, instead of its position.

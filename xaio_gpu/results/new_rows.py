@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, Runner, work
+from ..backends import Backend, Runner
 from ..backends.arrays import Array, StepResult, to_host
 from ..common.progress import ProgressCallback, no_progress
 from ..counting.coded_rows import CodedRows
@@ -23,6 +23,7 @@ from ..shapley.cell_counts import input_patterns
 from ..shapley.inputs import read_inputs
 from ..tables.column_forms import CodedColumn, NumberColumn
 from ..tables.column_reading import read_column
+from ..tables.placement import gpu_pays_for_new_rows
 from ..tables.table import Table
 from . import drift_counts, feed_check
 from .explained import ExplainedRows
@@ -140,19 +141,14 @@ class NewRows:
         """Match a table to an engine. Raises ValueError if it lacks a feature, or just some target columns."""
         return cls(table, engine, ColumnMapping.of(table, engine, id_choice))
 
-    @property
-    def _gpu_pays(self) -> bool:
-        """Whether the features are already on a GPU, and the rows are enough to be coded faster there."""
-        table = self.table
-        return table.rows >= work.MIN_GPU_NEW_ROWS and table.has_on_device(list(self.mapping.features.values()))
-
     def _run(self, step: Callable[["NewRows", Backend], StepResult], runner: Runner) -> StepResult:
         """Run a step on the back end that the runner picks, with the table moved to it."""
 
         def on(backend: Backend) -> StepResult:
             return step(replace(self, table=self.table.for_backend(backend)), backend)
 
-        return runner.run(on, gpu_pays=self._gpu_pays, numpy_cost=4 * self.table.rows * len(self.mapping.features))
+        gpu_pays = gpu_pays_for_new_rows(self.table, list(self.mapping.features.values()), runner)
+        return runner.run(on, gpu_pays=gpu_pays, numpy_cost=4 * self.table.rows * len(self.mapping.features))
 
     def _column(self, name: Hashable, backend: Backend) -> NumberColumn | CodedColumn:
         return read_column(name, self.table[name], backend)

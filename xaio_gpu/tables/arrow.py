@@ -1,5 +1,6 @@
 """Arrow arrays as pandas Series, with every value exact."""
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -20,8 +21,13 @@ def _from_dictionary(array: pa.DictionaryArray) -> pd.Series:
 
     The dictionary's own order is only that in which the values first occur, so the categories are sorted.
     """
-    values = from_arrow(array.dictionary).astype("category").array
-    return pd.Series(values.take(array.indices.fill_null(-1).to_numpy(), allow_fill=True).remove_unused_categories())
+    positions = array.indices.fill_null(-1).to_numpy()
+    is_used = np.zeros(len(array.dictionary) + 1, bool)
+    is_used[positions] = True
+    used = from_arrow(array.dictionary.filter(is_used[:-1])).astype("category").array
+    codes = np.full(is_used.size, -1, used.codes.dtype)
+    codes[:-1][is_used[:-1]] = used.codes
+    return pd.Series(pd.Categorical.from_codes(codes.take(positions), dtype=used.dtype, validate=False))
 
 
 def from_arrow(array: pa.Array | pa.ChunkedArray) -> pd.Series:
@@ -34,3 +40,15 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> pd.Series:
     if is_integer_with_nulls or is_text:
         return pd.Series(pd.arrays.ArrowExtensionArray(array))
     return array.to_pandas(date_as_object=False)
+
+
+def text_bytes(array: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bytes of an array of text or binary values, and the offset of each one's start and the last one's end.
+
+    A missing value has no bytes.
+    """
+    binary = array.cast(pa.large_binary()).fill_null(b"")
+    binary = binary.combine_chunks() if isinstance(binary, pa.ChunkedArray) else binary
+    _, offsets, data = binary.buffers()
+    offsets = np.frombuffer(offsets, np.int64)[binary.offset : binary.offset + len(binary) + 1]
+    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]

@@ -30,20 +30,9 @@ from .dask_files import naming_bad_files
 from .dask_frames import DaskFrame, without_rows
 from .dask_workers import TaskResult, Workers, on_partition, on_worker
 from .frames import AnyTable
+from .rounds import RoundSource, columns_read, merge_summaries
 from .row_positions import Partitions, PartitionWork
-from .source import (
-    Answer,
-    CachingPass,
-    Data,
-    KeptReader,
-    Pass,
-    PassByValue,
-    PassPlan,
-    Reader,
-    Source,
-    StepRunner,
-    add_up,
-)
+from .source import Answer, Data, KeptReader, Pass, PassByValue, PassPlan, Reader, StepRunner, Summary, add_up
 from .table import Table
 
 MIN_WORTHS_TO_DISTRIBUTE = 2e8  # A solve of fewer worths takes less time than sending it to the workers.
@@ -54,15 +43,6 @@ def _summarise_partition(df: AnyTable, hardware: Hardware, passes: Sequence[Pass
     return on_partition(df, hardware, lambda partition: [pass_.on(partition) for pass_ in passes])
 
 
-def _merge_summaries(merges: Sequence, by_partition: list[list[object]]) -> list[object]:
-    """Return each pass's merged summary, given [partition][pass], or None if no partition has rows for it."""
-    merged = []
-    for merge, summaries in zip(merges, zip(*by_partition, strict=True), strict=True):
-        present = [summary for summary in summaries if summary is not None]
-        merged.append(merge(present) if present else None)
-    return merged
-
-
 def _on_table(df: AnyTable, work: PartitionWork) -> object:
     return work(Table(df))
 
@@ -71,23 +51,18 @@ def _drop_rows(df: AnyTable, positions: np.ndarray) -> AnyTable:
     return df.take(np.delete(np.arange(len(df)), positions)) if positions.size else df
 
 
-def _sum_range(game: Game, taken: int, hardware: Hardware, gpu_pays: bool) -> TaskResult:
+def _sum_range(game: Game, taken: int, hardware: Hardware, worths: float) -> TaskResult:
     """Sum the game over one range of coalitions. The bits of `taken` say which of the split features they contain."""
     part = replace(game, decided=SPLIT_FEATURES, taken=taken << (game.width - SPLIT_FEATURES))
 
     def step(backend: Backend) -> np.ndarray:
         return backend.sum_coalitions(part, no_progress)[:, :, : game.width]
 
-    return on_worker(hardware, step, gpu_pays)
+    return on_worker(hardware, step, work.SOLVE.pays(hardware, worths))
 
 
-class DaskSource(Source):
-    """A source whose passes run on the current Dask Client, or else on Dask's local scheduler.
-
-    A *round* reads every partition once, for the next pass of every plan. Nothing is cached between rounds.
-    """
-
-    is_distributed = True
+class DaskSource(RoundSource):
+    """A source whose passes run on the current Dask Client, or else on Dask's local scheduler."""
 
     def __init__(self, df: DaskFrame, hardware: Hardware) -> None:
         self.df = df
@@ -122,29 +97,13 @@ class DaskSource(Source):
         self.df = dask.dataframe.from_delayed(kept, meta=without_rows(self.df), verify_meta=False)
 
     def _run_round(self, passes: Sequence[Pass]) -> list[object]:
-        """Return the merged summaries of these passes, for which each partition is read only once."""
         workers = self._workers
-        frame = self.select_columns(name for pass_ in passes for name in pass_.reader.columns)
+        frame = self.select_columns(columns_read(passes))
         arguments = workers.graph_node(workers.hardware), workers.graph_node(passes)
         tasks = [dask.delayed(_summarise_partition)(partition, *arguments) for partition in frame.to_delayed()]
-        return workers.merged(tasks, partial(_merge_summaries, [pass_.merge for pass_ in passes]))
+        return workers.merged(tasks, partial(merge_summaries, [pass_.merge for pass_ in passes]))
 
-    def _with_ordinary_passes(self, plan: PassPlan[Answer]) -> PassPlan[Answer]:
-        """Run a plan, yielding only passes that can share a round with those of other plans."""
-        summary = None
-        while True:
-            try:
-                pass_ = plan.send(summary)
-            except StopIteration as finished:
-                return finished.value
-            if isinstance(pass_, CachingPass):
-                summary = None
-            elif isinstance(pass_, PassByValue):
-                summary = yield from self._plan_by_value(pass_)
-            else:
-                summary = yield pass_
-
-    def _plan_by_value(self, pass_: PassByValue) -> PassPlan[object]:
+    def _plan_by_value(self, pass_: PassByValue[Summary]) -> PassPlan[Summary]:
         """Return the pass's summary: computed on the client if the values are few, or else after a shuffle."""
         gathered = yield dask_shuffle.gathering_pass(pass_)
         if gathered:
@@ -154,21 +113,8 @@ class DaskSource(Source):
     def answer_all(
         self, plans: Sequence[PassPlan[Answer]], on_progress: ProgressCallback = no_progress
     ) -> list[Answer]:
-        active_plans = [self._with_ordinary_passes(plan) for plan in plans]
-        answers: dict[int, Answer] = {}
-        summaries: dict[int, object] = dict.fromkeys(range(len(active_plans)))
         with naming_bad_files(self.df):
-            while summaries:
-                waiting = {}
-                for position, summary in summaries.items():
-                    try:
-                        waiting[position] = active_plans[position].send(summary)
-                    except StopIteration as finished:
-                        answers[position] = finished.value
-                        on_progress(1 / len(active_plans))
-                merged = self._run_round(list(waiting.values())) if waiting else []
-                summaries = dict(zip(waiting, merged, strict=True))
-        return [answers[position] for position in range(len(active_plans))]
+            return super().answer_all(plans, on_progress)
 
     def keep(self, reader: Reader[Data]) -> KeptReader[Data]:
         return KeptReader(self, reader)
@@ -181,11 +127,10 @@ class DaskSource(Source):
         if game.width <= SPLIT_FEATURES or worths < MIN_WORTHS_TO_DISTRIBUTE:
             return host.solve(game, on_progress)
         workers = self._workers
-        gpu_pays = "cuda" in workers.backends or worths >= work.MIN_GPU_WORTHS
         game_node = workers.graph_node(game)
         hardware_node = workers.graph_node(workers.hardware)
         tasks = [
-            dask.delayed(_sum_range)(game_node, taken, hardware_node, gpu_pays) for taken in range(2**SPLIT_FEATURES)
+            dask.delayed(_sum_range)(game_node, taken, hardware_node, worths) for taken in range(2**SPLIT_FEATURES)
         ]
         return host.shapley(game, workers.merged(tasks, add_up))
 

@@ -3,7 +3,7 @@
 Any eager frame that Narwhals wraps, such as Polars' or cuDF's, is a `_NarwhalsFrame` and needs no code of its own. For
 any other kind, write a subclass of `Frame` and add a branch to `open_frame`. If its columns are of a new kind too,
 convert them in `series.readable_column`. `permutation_importance` also needs the subclass's `mixed_rows`. Then name the
-kind in `AnyTable`, in the error of `open_frame`, and in docs/data.md.
+kind in `AnyTable`, in the error of `open_frame`, and in docs/data.md. `scans.py` has the tables that are not in memory.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -182,6 +182,17 @@ class _ColumnDict(Frame):
         return any(in_gpu_memory(self.data[name]) for name in names if name in self.data)
 
 
+class IndexedColumns(Frame):
+    """Some columns in main memory, with the index that their rows have in a longer table."""
+
+    def __init__(self, columns: dict[Hashable, AnyColumn], index: pd.Index) -> None:
+        super().__init__(columns, columns, len(index))
+        self._index = index
+
+    def host_index(self) -> pd.Index:
+        return self._index
+
+
 def _common_length(columns: Mapping[Hashable, AnyColumn]) -> int:
     """Return the number of rows. Raise an error unless every column is a flat sequence of that length."""
     for name, column in columns.items():
@@ -201,6 +212,8 @@ def open_frame(data: AnyTable) -> Frame:
     """Return the caller's table as a `Frame`. Raise TypeError if it is of no kind that can be read."""
     if isinstance(data, pd.DataFrame):
         return PandasFrame(data)
+    if isinstance(data, Frame):
+        return data
     if isinstance(data, Mapping):
         return _ColumnDict(data)
     if isinstance(data, pa.Table | pa.RecordBatch):
@@ -215,10 +228,15 @@ def open_frame(data: AnyTable) -> Frame:
     # The shape comes first, since a cuDF Series of categories raises an error of its own in `on_device`.
     if getattr(array, "ndim", None) == 2 and (isinstance(array, np.ndarray) or on_device(array)):
         return _Matrix(array)
-    kind = f"{library(array)} {type(array).__name__}".removeprefix("builtins ")
+    if isinstance(data, pa.RecordBatchReader):
+        raise TypeError(
+            "A RecordBatchReader can be read only once, and its rows are needed several times. Pass the file, dataset "
+            "or query that it comes from, or call its read_all(). New rows can also be explained batch by batch."
+        )
+    kind = f"{library(array).lstrip('_')} {type(array).__name__}".removeprefix("builtins ")
     raise TypeError(
-        f"Cannot read a {kind} as a table. Pass a pandas, Polars or cuDF "
-        "DataFrame (collect a lazy one), a PyArrow Table, a two-dimensional array, or a dict of columns."
+        f"Cannot read a {kind} as a table. Pass a pandas, Polars or cuDF DataFrame, a PyArrow Table, a two-dimensional "
+        "array, or a dict of columns. If it is a file, a dataset or a query, load it into memory first."
     )
 
 

@@ -3,10 +3,7 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-import numpy as np
-
 from ..backends import Backend, Runner, work
-from ..backends.game import Game
 from ..common.progress import ProgressCallback, no_progress
 from .partition import Partition
 from .row_positions import Partitions
@@ -17,16 +14,19 @@ from .table import Table
 class MemorySource(Source):
     """A source of one partition.
 
-    Its passes run on the GPU if one of the `used` columns is there. On the CPU, plans run side by side in threads.
+    On the CPU, plans run side by side in threads.
+
+    Args:
+        gpu_pays: Whether the passes should run on the GPU, as they should if the table is there.
     """
 
     is_distributed = False
 
-    def __init__(self, table: Table, used: Sequence[Hashable], runner: Runner) -> None:
+    def __init__(self, table: Table, runner: Runner, *, gpu_pays: bool = False) -> None:
         self.names = table.names
         self._table = table
         self._runner = runner
-        self._is_on_device = table.has_on_device(used)
+        self._gpu_pays = gpu_pays
         self._is_coded_already = table.is_coded_already()
 
     def partitions(self, names: Sequence[Hashable]) -> Partitions:
@@ -43,13 +43,13 @@ class MemorySource(Source):
                 backend.cache[self] = Partition(self._table, backend)
             return pass_.on(backend.cache[self])
 
-        return self._runner.run(step, gpu_pays=self._is_on_device)
+        return self._runner.run(step, gpu_pays=self._gpu_pays)
 
     def answer_all(
         self, plans: Sequence[PassPlan[Answer]], on_progress: ProgressCallback = no_progress
     ) -> list[Answer]:
         # Coded columns leave so little to do outside Python that threads would only wait for each other.
-        one_by_one = self._runner.tries_gpu(gpu_pays=self._is_on_device) or self._is_coded_already
+        one_by_one = self._runner.tries_gpu(gpu_pays=self._gpu_pays) or self._is_coded_already
         map_plans = map if one_by_one else self._runner.host.map
         answers = []
         for answer in map_plans(partial(run_plan, run=self._run), plans):
@@ -64,10 +64,7 @@ class MemorySource(Source):
         return KeptReader.in_memory(data)
 
     def step_runner(self, runner: Runner, worths: float) -> StepRunner:
-        return partial(runner.run, gpu_pays=self._is_on_device or worths >= work.MIN_GPU_WORTHS)
-
-    def solve(self, game: Game, runner: Runner, worths: float, on_progress: ProgressCallback) -> np.ndarray:
-        return self.step_runner(runner, worths)(lambda backend: backend.solve(game, on_progress))
+        return partial(runner.run, gpu_pays=self._gpu_pays or work.SOLVE.pays(runner.hardware, worths))
 
     @property
     def backend_used(self) -> str:

@@ -1,10 +1,12 @@
 """A target that comes beside the table, as in scikit-learn's `fit(X, y)`."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .batched_table import BatchedTable, DerivedTable
 from .dask_frames import DaskFrame, is_partitioned, without_rows
 from .frames import AnyTable, open_frame
 from .libraries import as_plain_array
@@ -41,6 +43,8 @@ def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Any
 
     `names` are those of X's columns. Raise ValueError if one of the target's own names is among them.
     """
+    if hasattr(y, "npartitions"):
+        raise TypeError("y is on Dask, but X is not. Compute it first.")
     y = np.asarray(y) if isinstance(y, list | tuple) and np.ndim(y) > 1 else as_plain_array(y)
     if len(getattr(y, "shape", ())) != 2:
         columns = {getattr(y, "name", None): y}
@@ -63,13 +67,24 @@ def _named_columns(y: AnyTable, names: Sequence[Hashable]) -> dict[Hashable, Any
 def with_target(df: AnyTable, y: AnyTable) -> tuple[Table, list[Hashable]]:
     """Return a table of X and the target's columns, whose rows are matched by position, and those columns' names."""
     table = Table(df)
-    if hasattr(y, "npartitions"):
-        raise TypeError("y is on Dask, but X is not. Compute it first.")
     columns = _named_columns(y, table.names)
     rows = Table(columns).rows
     if rows != table.rows:
         raise ValueError(f"X has {table.rows:,} rows, but y has {rows:,}. Give one target per row.")
     return Table(df, columns), list(columns)
+
+
+def _rows_of(target: Table, batch: Table) -> dict[Hashable, AnyColumn]:
+    """Return the target's rows at the positions of a batch's."""
+    start = batch.ids(None)[0] if batch.rows else 0
+    return {name: target.host_slice(name, slice(start, start + batch.rows)) for name in target.names}
+
+
+def with_batched_target(df: BatchedTable, y: AnyTable) -> tuple[BatchedTable, list[Hashable]]:
+    """Return a table in batches with a copy of the target's columns added by position, and those columns' names."""
+    given = Table(_named_columns(y, df.names))
+    target = Table({name: given.host_column(name).copy() for name in given.names})
+    return DerivedTable(df, df.names, partial(_rows_of, target), rows=target.rows), target.names
 
 
 def _join_partition(df: AnyTable, y: AnyTable) -> AnyTable:
@@ -97,25 +112,30 @@ def with_partitioned_target(df: DaskFrame, y: DaskFrame) -> tuple[DaskFrame, lis
     return joined, list(meta.columns[len(df.columns) :])
 
 
+def check_rows_if_known(df: AnyTable, table: Table) -> None:
+    """Raise ValueError if a table in memory has no rows. Any other is checked when it is first read."""
+    if not (isinstance(df, BatchedTable) or is_partitioned(df)):
+        table.check_rows()
+
+
 def resolve_target(
     df: AnyTable, feature_cols: Any, target_cols: Any, y: AnyTable | None
 ) -> tuple[AnyTable, Table, Any, Any]:
     """Bring each way of calling `fit` to one form, in which the target is among the table's columns.
 
     Returns:
-        The data, its table (with no rows, for Dask), and the `feature_cols` and `target_cols` that go with them.
+        The data, its table (with no rows, for Dask or batches), and their `feature_cols` and `target_cols`.
     """
     table = Table.of(df)
-    if not is_partitioned(df):
-        table.check_rows()
+    check_rows_if_known(df, table)
     if y is None and target_cols is None and is_target(feature_cols, table):
         y, feature_cols = feature_cols, None
     if y is None:
         return df, table, feature_cols, target_cols
     if target_cols is not None:
         raise ValueError("Both y and target_cols are given. Give one of them.")
-    if is_partitioned(df):
-        df, target_cols = with_partitioned_target(df, y)
+    if isinstance(df, BatchedTable) or is_partitioned(df):
+        df, target_cols = with_batched_target(df, y) if isinstance(df, BatchedTable) else with_partitioned_target(df, y)
         return df, Table.of(df), feature_cols, target_cols
     table, target_cols = with_target(df, y)
     return df, table, feature_cols, target_cols

@@ -1,18 +1,18 @@
 """Passes over a table, and the sources that run them.
 
-A *source* is a table in partitions. One in main memory or on a GPU is a single partition, and a Dask DataFrame has
-many. A *pass* summarises each partition and merges the summaries.
+A *source* is a table in partitions. One in main memory or on a GPU is a single partition, and a Dask DataFrame or a
+table in batches has many. A *pass* summarises each partition and merges the summaries.
 
 A decision that needs several passes is a *plan*: a generator that yields passes, is sent each one's summary, and
 returns an answer. So it reads as plain code, `summary = yield from request_pass(...)`, and leaves the schedule to the
-source. In memory, one column's plan runs to its end, and what it read is cached for later passes. Reading a partition
-is slow on Dask, so there the next passes of all columns' plans are collected, and answered in one read.
+source. In memory, one column's plan runs to its end, and what it read is cached for later passes. Any other table is
+slow to read, so there the next passes of all columns' plans are collected, and answered in one read.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -39,6 +39,13 @@ class Reader(Protocol[Data_co]):
 
     def read(self, partition: Partition) -> Data_co | None:
         """Return the partition's data, or None if it has none of the rows that the reader selects."""
+
+
+class RowReader(Reader[Data], Protocol):
+    """A reader whose data has a few narrow codes for each row, and so may be worth keeping."""
+
+    def join(self, parts: Sequence[Data]) -> Data:
+        """Return the data of consecutive partitions as one, in main memory."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,10 @@ def add_up(summaries: list[Summary]) -> Summary:
 
 def changed_between_passes_error(subject: str) -> ValueError:
     """Return the error for a pass that contradicts an earlier one. `subject` starts the sentence."""
-    return ValueError(f"{subject} changed between passes. Call persist() on the Dask DataFrame, or save it first.")
+    return ValueError(
+        f"{subject} changed between passes. The table must give the same rows each time that it is read. Save it as "
+        "Parquet or, if it is a Dask DataFrame, call persist()."
+    )
 
 
 def run_plan(plan: PassPlan[Answer], run: Callable[[Pass], object]) -> Answer:
@@ -102,7 +112,7 @@ def run_plan(plan: PassPlan[Answer], run: Callable[[Pass], object]) -> Answer:
 class PassRunner(ABC):
     """Anything that can run plans of passes."""
 
-    is_distributed: bool  # whether summaries are sent between processes, and so must be small
+    is_distributed: bool  # whether the table has many partitions, whose summaries must therefore be small
 
     @abstractmethod
     def answer_all(
@@ -113,6 +123,10 @@ class PassRunner(ABC):
     def answer(self, plan: PassPlan[Answer]) -> Answer:
         """Run one plan, and return its answer."""
         return self.answer_all([plan])[0]
+
+    def in_one_order(self) -> Self:
+        """Return a runner for passes that go by the rows' positions. It refuses a table whose order changes."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -130,7 +144,7 @@ class KeptReader(Generic[Data]):
 
     @property
     def data_in_memory(self) -> Data | None:
-        """All the reader's data if it is in main memory, or None if it is on Dask."""
+        """All the reader's data if it is in main memory, or None if it is on Dask or in batches."""
         return self.reader.data if isinstance(self.reader, InMemory) else None
 
     def run(self, summarise: Callable[[Data], Summary], merge: Callable[[list[Summary]], Summary]) -> Summary:
@@ -174,21 +188,24 @@ class Source(PassRunner):
     def partitions(self, names: Sequence[Hashable]) -> Partitions:
         """Return the table's partitions with at least these columns, for reading rows by position."""
 
+    def close(self) -> None:
+        """End any read that `partitions` has left open."""
+
     @abstractmethod
     def skip(self, positions: Sequence[int]) -> None:
         """Leave the rows at these ascending positions out of all later passes."""
 
     @abstractmethod
-    def keep(self, reader: Reader[Data]) -> KeptReader[Data]:
+    def keep(self, reader: RowReader[Data]) -> KeptReader[Data]:
         """End the passes over the whole table, and keep only this reader's data for later ones."""
 
     @abstractmethod
     def step_runner(self, runner: Runner, worths: float) -> StepRunner:
         """Return what runs the per-pattern steps before and after a solve that computes this many `worths`."""
 
-    @abstractmethod
     def solve(self, game: Game, runner: Runner, worths: float, on_progress: ProgressCallback) -> np.ndarray:
         """Return the game's Shapley values, as [target, pattern, feature]. `worths` measures the work."""
+        return self.step_runner(runner, worths)(lambda backend: backend.solve(game, on_progress))
 
     @property
     @abstractmethod

@@ -9,6 +9,7 @@ import pandas as pd
 from ...backends import NUMPY
 from ...encoding.codebook import Coding
 from ...encoding.privacy import MIN_ROWS
+from ...tables.batched_table import BatchedTable, DerivedTable
 from ...tables.column_forms import object_array
 from ...tables.column_reading import read_column
 from ...tables.dask_frames import is_partitioned, without_rows
@@ -43,7 +44,7 @@ class _GapColumns:
     copied: list[Hashable]  # the columns that are passed on as they are
     withheld: list[tuple[Coding, np.ndarray]]  # attributes, each with the codes whose records get no group
 
-    def columns(self, table: Table) -> dict[Hashable, object]:
+    def new_columns(self, table: Table) -> dict[Hashable, object]:
         groups, target = object_array([]), np.zeros(0)
         if table.rows:
             group_of_code = object_array([*map(label_text, self.attribute.labels), None])
@@ -51,8 +52,14 @@ class _GapColumns:
             for coding, codes in self.withheld:
                 groups[np.isin(_apply_coding(table, coding), codes)] = None
             target = np.append(self.is_selected, np.nan)[_apply_coding(table, self.prediction)]
-        new_columns = {self.attribute.name: pd.Series(groups, dtype=object), self.target_name: target}
-        return {name: table[name] for name in self.copied} | new_columns
+        return {self.attribute.name: pd.Series(groups, dtype=object), self.target_name: target}
+
+    def columns(self, table: Table) -> dict[Hashable, object]:
+        return {name: table[name] for name in self.copied} | self.new_columns(table)
+
+    def in_batches(self, table: BatchedTable) -> BatchedTable:
+        codings = [self.attribute, self.prediction, *(coding for coding, _ in self.withheld)]
+        return DerivedTable(table, self.copied, self.new_columns, [coding.name for coding in codings])
 
     def frame(self, partition: AnyTable) -> pd.DataFrame:
         """Return the columns for one partition of a Dask DataFrame."""
@@ -82,7 +89,10 @@ def _explain_selection_gap(
         copied=[name for name in [*roles.features, *roles.auxiliary_columns] if name not in (coding.name, *outputs)],
         withheld=[(audit.attributes[j].coding, codes) for j, codes in audit.withheld],
     )
-    if is_partitioned(df):
+    table: AnyTable
+    if isinstance(df, BatchedTable):
+        table = recipe.in_batches(df)
+    elif is_partitioned(df):
         table = df.map_partitions(recipe.frame, meta=recipe.frame(without_rows(df)), enforce_metadata=False)
     else:
         table = recipe.columns(Table(df))

@@ -15,6 +15,7 @@ from ...backends import Hardware
 from ...encoding.roles import assign_roles
 from ...fit import fit_table
 from ...parameters import Parameters
+from ...tables.batched_table import BatchedTable, DerivedTable
 from ...tables.dask_frames import is_partitioned
 from ...tables.frames import AnyTable
 from ...tables.source import PassPlan, Source
@@ -92,7 +93,11 @@ def _is_derived_from(name: Hashable, inputs: list[Hashable], df: AnyTable, audit
     """Return whether a fit of the column `name` on the `inputs` explains most of its variance."""
     roles = audit.request.roles
     needed = list(dict.fromkeys([*inputs, name, *roles.auxiliary_columns]))
-    columns = df[needed] if is_partitioned(df) else {column: df[column] for column in needed}
+    columns: AnyTable
+    if isinstance(df, BatchedTable):
+        columns = DerivedTable(df, needed)
+    else:
+        columns = df[needed] if is_partitioned(df) else {column: df[column] for column in needed}
     options = Parameters(backend=hardware.backend, threads=hardware.threads)._checked_options()
     try:
         table = Table.of(columns)

@@ -21,9 +21,10 @@ from ...parameters import Parameters
 from ...profiling.opening import open_source
 from ...profiling.scope import KeptRows
 from ...profiling.target_profile import TargetProfile, profile_target
-from ...tables.dask_frames import is_partitioned
+from ...tables.batched_table import open_table
 from ...tables.frames import AnyTable
 from ...tables.group_sums import group_sums
+from ...tables.separate_target import check_rows_if_known
 from ...tables.source import Source, add_up, request_pass
 from ...tables.table import Table
 from ...text.spelling import SpellingOption
@@ -164,9 +165,9 @@ def explain_gap(
     search_options = SearchOptions.of("both", max_conditions, min_rows, top, MAX_SEGMENT_FEATURES)
     target_type = check_choice("target_type", target_type, TARGET_TYPES)
     check_between(between)
+    df = open_table(df, hardware)
     table = Table.of(df)
-    if not is_partitioned(df):
-        table.check_rows()
+    check_rows_if_known(df, table)
     table.check_columns([by], "by")
     roles = assign_roles(
         table,
@@ -181,7 +182,7 @@ def explain_gap(
     )
     roles = _roles_without_by(roles, by)
     with Runner(hardware) as runner:
-        source = open_source(df, table, roles, hardware, runner)
+        source = open_source(df, table, roles, hardware, runner, [by])
         pair = source.answer(find_pair(by, between, roles.spelling, is_distributed=source.is_distributed))
         profile = profile_target(source, roles, target_type, False, True, within=pair.coding)
         class_position = _compared_class(profile.form, target_class)
