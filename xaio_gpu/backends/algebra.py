@@ -1,32 +1,22 @@
-"""The learner's linear algebra and trees, which give the same bits on every machine.
+"""The learner's operations on records, matrices and trees, which give the same bits on every machine.
 
-A library's matrix product adds in an order that depends on the processor and the threads. So the factors of each
-product here are rounded to whole numbers, small enough that float64 holds every partial sum exactly. For the same
-reason, the inverse does not come from LAPACK.
+A library's matrix product adds in an order that depends on the processor and the threads. So each sum here is either
+added in one fixed order, or has terms that were rounded so that it is exact. For the same reason, the inverse does not
+come from LAPACK.
 """
 
 import math
-from collections.abc import Sequence
-from functools import cache
-from importlib import import_module
-from types import ModuleType
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from ..common.forking import IMPORT_LOCK
-from ..kernels.tree_layout import MAX_TREE_LEVELS, TREE_DEPTH, SmallTree
-from . import numpy_trees
+from ..kernels.packed_bases import PackedBases
+from ..kernels.tree_layout import SmallTree
+from . import numpy_trees, portable_math
 
-RECORDS_PER_BLOCK = 2**11  # in one exact matrix product
-FACTOR_BITS = 21  # Two such factors, summed over one block of records, fill the 53 bits of a float64.
-
-
-class BasisFunctions(NamedTuple):
-    """The basis functions of one term, each given by its value in every cell, and the cell of each record."""
-
-    basis: np.ndarray  # [function, cell]
-    cells: np.ndarray  # intp [record]: each record's cell
+Item = TypeVar("Item")
+ItemResult = TypeVar("ItemResult")  # what the function that is given to `map` returns for one item
 
 
 def power_of_two_above(value: float) -> float:
@@ -35,7 +25,7 @@ def power_of_two_above(value: float) -> float:
 
 
 def round_for_exact_sums(values: np.ndarray) -> np.ndarray:
-    """Return values[row, record], rounded so that every sum over records is exact, and so the same in any order."""
+    """Return values[..., record], rounded so that every sum over records is exact, and so the same in any order."""
     largest = max(float(values.max()), -float(values.min()), 1e-200)
     shift = power_of_two_above(largest) * 2.0 ** values.shape[-1].bit_length()
     rounded = values + shift
@@ -49,75 +39,48 @@ def sums_by_cell(cells: np.ndarray, values: np.ndarray, size: int) -> np.ndarray
 
 
 class Algebra:
-    """The learner's linear algebra and trees, in NumPy. It holds no resource, so it may outlive its back end."""
+    """The learner's operations, in NumPy. It holds no resource, so it may outlive its back end."""
 
-    def grow_tree(
-        self,
-        levels: np.ndarray,
-        sums: np.ndarray,
-        is_label: np.ndarray,
-        candidate_axes: np.ndarray,
-        ridge: float,
-        min_rows: float,
-    ) -> SmallTree:
-        """Return one regression tree, grown from histograms. `numpy_trees.grow` describes the arguments."""
-        return numpy_trees.grow(levels, sums, is_label, candidate_axes, ridge, min_rows)
+    def map(self, function: Callable[[Item], ItemResult], items: Sequence[Item]) -> Iterable[ItemResult]:
+        """Apply the function to every item, in parallel if there are threads. The order is kept."""
+        return map(function, items)
 
-    def find_leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:
-        """Return each record's leaf in the tree, counted from 0, given levels[record, axis]."""
-        return numpy_trees.leaves(tree, levels)
+    # Records
+
+    def exp(self, exponents: np.ndarray) -> np.ndarray:
+        """Return `portable_math.exp` of the exponents."""
+        return portable_math.exp(exponents)
+
+    def rough_log(self, values: np.ndarray) -> np.ndarray:
+        """Return the natural logarithm of positive numbers. Its last bits differ between machines."""
+        return np.log(values)
+
+    def exact_sums_by_cell(self, cells: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+        """Return `sums_by_cell` of values that come from `round_for_exact_sums`."""
+        return sums_by_cell(cells, values, size)
+
+    def add_from_table(self, table: np.ndarray, cells: np.ndarray, out: np.ndarray) -> None:
+        """Add table[row, the record's cell] to out[row, record]."""
+        out += table.take(cells, axis=1)
+
+    def argsort(self, values: np.ndarray) -> np.ndarray:
+        """Return the positions of some float64 values in a stable, ascending order. NaN comes last."""
+        return np.argsort(values, kind="stable")
+
+    # Matrices
+
+    def multiply(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Return the product of two matrices, with the terms of each element added from the first to the last."""
+        return np.array([np.add.accumulate(row[:, None] * right)[-1] + 0.0 for row in left])
 
     def inverse(self, matrix: np.ndarray) -> np.ndarray:
         """Return the inverse of a symmetric, positive definite matrix."""
-        swept = matrix.copy()
-        self._sweep(swept)
+        swept = self._swept(matrix)
         return -np.where(np.tri(len(matrix), dtype=bool), swept, swept.T)
 
-    def weighted_products(
-        self, left: Sequence[BasisFunctions], weights: np.ndarray, right: Sequence[BasisFunctions] | None = None
-    ) -> np.ndarray:
-        """Return [left function, right function]: the weighted sum over the records of the two functions' product.
-
-        This is XᵀWY for the design matrices X of `left` and Y of `right`. Without `right` it is XᵀWX, and no weight may
-        be negative.
-        """
-        roots = np.sqrt(np.abs(weights))
-        largest_root = power_of_two_above(float(roots.max()))
-        roots /= largest_root
-        sides = [(left, roots)]
-        if right is not None:
-            sides.append((right, np.copysign(roots, weights)))
-
-        # Each function is measured in a unit of its own, in which its largest value is 2^FACTOR_BITS.
-        units = [[np.abs(term.basis).max(axis=1) * 2.0**-FACTOR_BITS + 1e-300 for term in side] for side, _ in sides]
-        bases = [
-            [np.ascontiguousarray(term.basis / unit[:, None]) for term, unit in zip(side, side_units, strict=True)]
-            for (side, _), side_units in zip(sides, units, strict=True)
-        ]
-        scales = [np.concatenate(side_units) * largest_root for side_units in units]
-        total = np.zeros((scales[0].size, scales[-1].size))
-        for first in range(0, weights.size, RECORDS_PER_BLOCK):
-            records = slice(first, first + RECORDS_PER_BLOCK)
-            designs = [
-                self._design_matrix(side_bases, [term.cells[records] for term in side], factors[records])
-                for side_bases, (side, factors) in zip(bases, sides, strict=True)
-            ]
-            total += designs[0] @ designs[-1].T
-        return total * np.outer(scales[0], scales[-1])
-
-    def _design_matrix(
-        self, bases: Sequence[np.ndarray], cells: Sequence[np.ndarray], factors: np.ndarray
-    ) -> np.ndarray:
-        """Return [function, record]: each function's value times the record's factor, rounded to a whole number."""
-        out = np.empty((sum(map(len, bases)), factors.size))
-        first = 0
-        for basis, record_cells in zip(bases, cells, strict=True):
-            self._gather_rounded(basis, record_cells, factors, out[first : first + len(basis)])
-            first += len(basis)
-        return out
-
-    def _sweep(self, matrix: np.ndarray) -> None:
-        """Apply the sweep operator to every pivot, in place. The lower triangle ends as that of minus the inverse."""
+    def _swept(self, matrix: np.ndarray) -> np.ndarray:
+        """Return the matrix after the sweep operator on every pivot: minus the inverse, in the lower triangle."""
+        matrix = matrix.copy()
         for k in range(len(matrix)):
             reciprocal = 1 / matrix[k, k]
             pivots = np.append(matrix[k, :k], matrix[k:, k])
@@ -125,26 +88,34 @@ class Algebra:
             matrix -= np.outer(scaled, pivots)
             matrix[k] = matrix[:, k] = scaled
             matrix[k, k] = -reciprocal
+        return matrix
 
-    def _gather_rounded(self, basis: np.ndarray, cells: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
-        np.rint(basis.take(cells, axis=1) * factors, out=out)
+    def rounded_rows(self, packed: PackedBases, records: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """Return [record, function]: some records' rows of the design matrix, each times a factor, as whole numbers."""
+        return np.rint(packed.rows(records, len(packed.sizes)) * factors[:, None])
 
+    def sum_rows_by_cell(
+        self, cells: np.ndarray, size: int, packed: PackedBases, bases: int, records: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Add up some records' weights, and their weighted rows of the design matrix, in each of `size` cells.
 
-@cache
-def _kernel_module(name: str) -> ModuleType:
-    """Import a module of `kernels/` on first use, since that loads Numba."""
-    with IMPORT_LOCK:
-        return import_module(f"..kernels.{name}", __package__)
+        The weights must be whole numbers, small enough for the sums to be exact.
 
+        Args:
+            cells: The cell of every record.
+            bases: How many of the first bases to take.
 
-class CompiledAlgebra(Algebra):
-    """The learner's linear algebra and trees, with the hot loops in Numba. It gives the same bits as `Algebra`."""
+        Returns:
+            The weights' sums as [cell], and the rows' sums as [cell, function].
+        """
+        cells = cells[records]
+        sums = [np.zeros((0, size))]
+        for number in range(bases):
+            functions = packed.basis(number).T.take(packed.cells[records, number], axis=1)
+            sums.append(sums_by_cell(cells, functions * weights, size))
+        return np.bincount(cells, weights, size), np.vstack(sums).T
 
-    def _sweep(self, matrix: np.ndarray) -> None:
-        _kernel_module("linear_algebra").sweep(matrix, np.empty(len(matrix)))
-
-    def _gather_rounded(self, basis: np.ndarray, cells: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
-        _kernel_module("linear_algebra").gather_rounded(basis, cells, factors, out)
+    # Trees
 
     def grow_tree(
         self,
@@ -154,17 +125,14 @@ class CompiledAlgebra(Algebra):
         candidate_axes: np.ndarray,
         ridge: float,
         min_rows: float,
-    ) -> SmallTree:
-        tree = SmallTree.without_splits()
-        records = np.ascontiguousarray(levels), np.ascontiguousarray(sums), np.ones(len(levels), np.intp)
-        histograms = np.zeros((2**TREE_DEPTH, candidate_axes.shape[1], MAX_TREE_LEVELS, len(sums)))
-        scratch = histograms, np.empty(MAX_TREE_LEVELS, np.intp), np.empty(MAX_TREE_LEVELS), np.empty((2, len(sums)))
-        _kernel_module("tree_growing").grow(
-            tree, records, is_label, candidate_axes, (float(ridge), float(min_rows)), scratch
-        )
-        return tree
+    ) -> tuple[SmallTree, np.ndarray]:
+        """Return one regression tree, and its sums[statistic, leaf]. `numpy_trees.grow` describes the arguments."""
+        return numpy_trees.grow(levels, sums, is_label, candidate_axes, ridge, min_rows)
 
-    def find_leaves(self, tree: SmallTree, levels: np.ndarray) -> np.ndarray:
-        nodes = np.ones(len(levels), np.intp)
-        _kernel_module("tree_growing").descend(tree, levels, nodes, TREE_DEPTH)
-        return nodes - 2**TREE_DEPTH
+    def add_tree(self, tree: SmallTree, values: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
+        """Add values[target, the record's leaf] to out[target, record], given levels[axis, record]."""
+        out += values.take(numpy_trees.leaves(tree, levels), axis=1)
+
+
+PLAIN_ALGEBRA = Algebra()
+"""A shared instance, for work that is too small for kernels."""

@@ -7,8 +7,8 @@ from ..kernels import conversions, row_loops, table_lookups
 from ..kernels.lanes import LANES
 from ..kernels.packed_conversion import SOFTMAX
 from ..kernels.packed_tables import PackedTables
-from .algebra import CompiledAlgebra
 from .arrays import Array, Codes, ImportanceEntries
+from .compiled_algebra import CompiledAlgebra
 from .cpu_rows import CpuRowOperations
 from .cpu_solver import CpuSolver
 from .game import Game

@@ -1,7 +1,7 @@
 """Small regression trees, grown from histograms in NumPy. `kernels/tree_growing.py` takes the same steps in Numba.
 
-Records are given as levels[record, axis] and sums[statistic, record]. The statistics are the gradient for each target,
-then the curvature for each target, and last the number of rows. They are in fixed point, so they add up exactly.
+Records are given as levels[axis, record] and sums[statistic, record]. The statistics are the gradient for each target,
+then the curvature for each target, and last the number of rows.
 """
 
 import numpy as np
@@ -11,12 +11,12 @@ from ..kernels.tree_layout import MAX_TREE_LEVELS, TREE_DEPTH, SmallTree
 
 def _descend(tree: SmallTree, nodes: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Return the child of each record's node that the record goes to."""
-    return 2 * nodes + tree.goes_right[nodes, levels[np.arange(nodes.size), tree.axes[nodes]]]
+    return 2 * nodes + tree.goes_right[nodes, levels[tree.axes[nodes], np.arange(nodes.size)]]
 
 
 def leaves(tree: SmallTree, levels: np.ndarray) -> np.ndarray:
     """Return each record's leaf, counted from 0."""
-    nodes = np.ones(len(levels), np.intp)
+    nodes = np.ones(levels.shape[1], np.intp)
     for _ in range(TREE_DEPTH):
         nodes = _descend(tree, nodes, levels)
     return nodes - 2**TREE_DEPTH
@@ -46,8 +46,8 @@ def grow(
     candidate_axes: np.ndarray,
     ridge: float,
     min_rows: float,
-) -> SmallTree:
-    """Return a tree in which each node takes the split that gains most, if any gains.
+) -> tuple[SmallTree, np.ndarray]:
+    """Return a tree in which each node takes the split that gains most, if any gains, and its sums[statistic, leaf].
 
     Args:
         is_label: [axis]: whether its levels have no order. They are then ordered in each node by their mean residual.
@@ -56,12 +56,12 @@ def grow(
         min_rows: The fewest rows on each side of a split.
     """
     tree = SmallTree.without_splits()
-    nodes = np.ones(len(levels), np.intp)
+    nodes = np.ones(levels.shape[1], np.intp)
     for depth, axes in enumerate(candidate_axes.tolist()):
         n_nodes = 2**depth
         best_gains = np.zeros(n_nodes)
         for axis in axes:
-            cells = (nodes - n_nodes) * MAX_TREE_LEVELS + levels[:, axis]
+            cells = (nodes - n_nodes) * MAX_TREE_LEVELS + levels[axis]
             flat_histograms = [np.bincount(cells, statistic, n_nodes * MAX_TREE_LEVELS) for statistic in sums]
             histograms = np.reshape(flat_histograms, (-1, n_nodes, MAX_TREE_LEVELS))
             if is_label[axis]:
@@ -77,4 +77,4 @@ def grow(
                 tree.axes[n_nodes + node] = axis
                 tree.goes_right[n_nodes + node, order[node]] = np.arange(MAX_TREE_LEVELS) > gains[node].argmax()
         nodes = _descend(tree, nodes, levels)
-    return tree
+    return tree, np.array([np.bincount(nodes - 2**TREE_DEPTH, statistic, 2**TREE_DEPTH) for statistic in sums])

@@ -89,6 +89,18 @@ def store(_: TypingContext, array: types.Array, index: types.Type, vector: Lanes
 
 
 @intrinsic
+def add_four(_: TypingContext, out: types.Array, at: types.Type, values: types.Array, start: types.Type) -> Intrinsic:
+    """Add the floats values[start : start + 4] to out[at : at + 4]. The positions are those in the flattened arrays."""
+
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+        sums = _address(context, builder, out, args[0], args[1], 4)
+        added = builder.load(_address(context, builder, values, args[2], args[3], 4), align=8)
+        builder.store(builder.fadd(builder.load(sums, align=8), added), sums, align=8)
+
+    return types.void(out, types.int64, values, types.int64), build
+
+
+@intrinsic
 def broadcast(_: TypingContext, value: types.Type) -> Intrinsic:
     """Return a vector that has the value in every lane."""
     dtype = types.float64 if isinstance(value, types.Float) else types.int64

@@ -1,36 +1,122 @@
-"""The CPU kernels of `backends/algebra.py`. They repeat its float operations in order, and so give the same bits."""
+"""The CPU kernels of the learner's matrices. Each gives the bits of its plain version in `backends/algebra.py`."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .jit import kernel
+from .jit import inlined, kernel
+from .lanes import LANES, broadcast, load, store
+
+if TYPE_CHECKING:
+    from .packed_bases import PackedBases
+
+_ROUNDER = 1.5 * 2.0**52  # Adding this, and then taking it away, rounds a float to a whole number.
 
 
 @kernel
-def sweep(matrix: np.ndarray, pivots: np.ndarray) -> None:
+def sweep(matrix: np.ndarray, stride: int, pivots: np.ndarray) -> None:
     """Apply the sweep operator to every pivot of a symmetric, positive definite matrix, in place.
 
-    The lower triangle ends as that of minus the inverse. `pivots` is working memory, one element for each row.
+    The matrix is flat, and its rows are padded to `stride`, a whole number of vectors. The lower triangle ends as that
+    of minus the inverse. `pivots` is working memory, as long as a padded row.
     """
-    size = matrix.shape[0]
+    size = matrix.size // stride
     for k in range(size):
-        reciprocal = 1 / matrix[k, k]
+        reciprocal = 1 / matrix[k * stride + k]
         for j in range(size):
-            pivots[j] = matrix[k, j] if j < k else matrix[j, k]
+            pivots[j] = matrix[max(j, k) * stride + min(j, k)]
         for i in range(size):
-            factor = pivots[i] * reciprocal
-            row = matrix[i]
-            for j in range(i + 1):
-                row[j] -= factor * pivots[j]
+            factor = broadcast(-(pivots[i] * reciprocal))
+            for j in range(0, i + 1, LANES):
+                store(matrix, i * stride + j, load(matrix, i * stride + j) + factor * load(pivots, j))
         for j in range(size):
-            matrix[max(j, k), min(j, k)] = pivots[j] * reciprocal
-        matrix[k, k] = -reciprocal
+            matrix[max(j, k) * stride + min(j, k)] = pivots[j] * reciprocal
+        matrix[k * stride + k] = -reciprocal
 
 
 @kernel
-def gather_rounded(basis: np.ndarray, cells: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
-    """Set out[function, record] to basis[function, cells[record]] × factors[record], rounded to a whole number."""
-    for function in range(basis.shape[0]):
-        by_cell = basis[function]
-        by_record = out[function]
-        for record in range(cells.size):
-            by_record[record] = np.rint(by_cell[np.uint64(cells[record])] * factors[record])
+def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    """Add the matrix product to `out`, one term after another."""
+    for i in range(left.shape[0]):
+        for k in range(left.shape[1]):
+            factor = left[i, k]
+            for j in range(right.shape[1]):
+                out[i, j] += factor * right[k, j]
+
+
+@kernel
+def gather_rows(packed: "PackedBases", records: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
+    """Set out[k] to the design matrix's row of records[k], times factors[k], rounded. Its rows must be padded."""
+    starts = packed.function_starts
+    for k in range(records.size):
+        cells = packed.cells[np.uint64(records[k])]
+        row = out[k]
+        factor = broadcast(factors[k])
+        for basis in range(cells.size):
+            count = starts[basis + 1] - starts[basis]
+            first_value = packed.value_starts[basis] + cells[basis] * count
+            for j in range(0, count, LANES):  # The next basis overwrites what the last vector has too much.
+                scaled = load(packed.values, first_value + j) * factor
+                store(row, starts[basis] + j, scaled + broadcast(_ROUNDER) + broadcast(-_ROUNDER))
+
+
+@inlined
+def _add_functions(packed: "PackedBases", basis: int, cell: int, weight: float, out: np.ndarray, start: int) -> None:
+    """Add a basis's functions in one cell, times a weight, to out[start:]. The rest of the last vector is spoilt."""
+    count = packed.function_starts[basis + 1] - packed.function_starts[basis]
+    first_value = packed.value_starts[basis] + cell * count
+    for j in range(0, count, LANES):
+        store(out, start + j, load(out, start + j) + broadcast(weight) * load(packed.values, first_value + j))
+
+
+@kernel
+def sum_rows_by_cell(
+    cells: np.ndarray,
+    packed: "PackedBases",
+    weighted_records: tuple[np.ndarray, np.ndarray],
+    layout: tuple[np.ndarray, np.ndarray, np.ndarray],
+    table: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Set out[cell] to the weighted sum of the design matrix's rows of the records in that cell. Its rows are padded.
+
+    The weights are added up in a cross table first. That has a column for each cell of a *tallied* basis, and for each
+    function of a *gathered* one.
+
+    Args:
+        cells: The cell of every record.
+        weighted_records: The positions of the records to add up, and their weights.
+        layout: The numbers of the tallied bases, those of the gathered ones, and each basis's first column.
+        table: Zeros, as [cell, column]. The first column ends as each cell's total weight.
+    """
+    records, weights = weighted_records
+    tallied, gathered, columns = layout
+    for k in range(records.size):
+        record_cells = packed.cells[np.uint64(records[k])]
+        sums = table[np.uint64(cells[np.uint64(records[k])])]
+        weight = weights[k]
+        sums[0] += weight
+        for i in range(tallied.size):
+            basis = np.uint64(tallied[i])
+            sums[np.uint64(columns[basis] + record_cells[basis])] += weight
+        for i in range(gathered.size):
+            basis = np.uint64(gathered[i])
+            _add_functions(packed, np.int64(basis), record_cells[basis], weight, sums, columns[basis])
+
+    starts = packed.function_starts
+    for cell in range(len(table)):
+        sums = table[cell]
+        next_gathered = 0
+        for basis in range(columns.size):
+            count = starts[basis + 1] - starts[basis]
+            is_gathered = next_gathered < gathered.size and gathered[next_gathered] == basis
+            next_gathered += is_gathered
+            for j in range(0, count, LANES):
+                if is_gathered:
+                    total = load(sums, columns[basis] + j)
+                else:
+                    total = broadcast(0.0)
+                    for other in range(packed.sizes[basis]):
+                        functions = load(packed.values, packed.value_starts[basis] + other * count + j)
+                        total = total + broadcast(sums[np.uint64(columns[basis] + other)]) * functions
+                store(out[cell], starts[basis] + j, total)

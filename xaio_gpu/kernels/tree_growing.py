@@ -1,67 +1,96 @@
 """CPU kernels that grow a small regression tree from histograms.
 
 They repeat the float operations of `backends/numpy_trees.py` in its order, and so give the same bits. That module
-describes the arrays `levels` and `sums`. A `histogram` here is [level, statistic], for one node and one axis.
+describes the arrays `levels` and `sums`. A `histogram` here is [level, statistic], for one node and one axis. Its
+statistics are padded to a multiple of `STATISTICS_AT_A_TIME`.
 """
 
 import numpy as np
 
-from .jit import inlined, kernel
-from .tree_layout import MAX_TREE_LEVELS, TREE_DEPTH, SmallTree
+from .jit import inlined, kernel, subroutine
+from .lanes import add_four
+from .tree_layout import MAX_TREE_LEVELS, STATISTICS_AT_A_TIME, TREE_DEPTH, SmallTree
+
+
+@subroutine
+def _descend(tree: SmallTree, depth: int, levels: np.ndarray, nodes: np.ndarray) -> None:
+    """Move each record from its node at some depth to a child, in place. One node at a time is a vector loop."""
+    for node in range(2**depth, 2 ** (depth + 1)):
+        goes_right = np.uint64(0)
+        for level in range(MAX_TREE_LEVELS):
+            goes_right |= np.uint64(tree.goes_right[node, level]) << np.uint64(level)
+        low, high = np.uint32(goes_right), np.uint32(goes_right >> np.uint64(32))
+        node_levels = levels[tree.axes[node]]
+        parent = np.uint8(node)
+        for record in range(nodes.size):
+            level = node_levels[record]
+            side = np.uint32((low if level < 32 else high) & np.uint32(1 << (level & 31))) != 0
+            nodes[record] = np.uint8(2 * parent + side) if nodes[record] == parent else nodes[record]
 
 
 @kernel
-def descend(tree: SmallTree, levels: np.ndarray, nodes: np.ndarray, depths: int) -> None:
-    """Move each record down the tree from nodes[record] by so many depths, in place."""
-    for record in range(nodes.size):
-        node = np.uint64(nodes[record])
-        for _ in range(depths):
-            node = node + node + np.uint64(tree.goes_right[node, levels[record, np.uint64(tree.axes[node])]])
-        nodes[record] = node
+def add_tree(tree: SmallTree, values: np.ndarray, levels: np.ndarray, nodes: np.ndarray, out: np.ndarray) -> None:
+    """Add values[target, the record's leaf] to out[target, record]. `nodes` is working memory that starts as 1."""
+    for depth in range(TREE_DEPTH):
+        _descend(tree, depth, levels, nodes)
+    for target in range(len(out)):
+        by_leaf = values[target]
+        by_record = out[target]
+        for record in range(nodes.size):
+            by_record[record] += by_leaf[np.uint8(nodes[record] % 2**TREE_DEPTH)]
 
 
 @inlined
 def _fill_histograms(
-    levels: np.ndarray, sums: np.ndarray, nodes: np.ndarray, axes: np.ndarray, histograms: np.ndarray
+    levels: np.ndarray, by_record: np.ndarray, nodes: np.ndarray, depth: int, axes: np.ndarray, histograms: np.ndarray
 ) -> None:
-    """Add each record's statistics to histograms[its node, candidate axis, its level, statistic]."""
-    for record in range(nodes.size):
-        node_histograms = histograms[np.uint64(nodes[record])]
-        if len(sums) == 3:  # One target, whose sums stay in registers.
-            gradient, curvature, rows = sums[0, record], sums[1, record], sums[2, record]
-            for candidate in range(axes.size):
-                level = levels[record, np.uint64(axes[candidate])]
-                node_histograms[candidate, level, 0] += gradient
-                node_histograms[candidate, level, 1] += curvature
-                node_histograms[candidate, level, 2] += rows
-        else:
-            for candidate in range(axes.size):
-                for statistic in range(len(sums)):
-                    node_histograms[candidate, levels[record, axes[candidate]], statistic] += sums[statistic, record]
+    """Set histograms[candidate axis, node at this depth, level] to the sum of by_record[record, statistic].
+
+    Three axes are filled at a time, so that records of one level need not wait for each other.
+    """
+    width = by_record.shape[1]
+    first_node = 2**depth
+    for candidate in range(axes.size):
+        for node in range(first_node):
+            for level in range(MAX_TREE_LEVELS):
+                for statistic in range(width):
+                    histograms[candidate, node, level, statistic] = 0.0
+    for candidate in range(0, axes.size, 3):
+        second, third = min(candidate + 1, axes.size - 1), min(candidate + 2, axes.size - 1)
+        first_levels, second_levels, third_levels = levels[axes[candidate]], levels[axes[second]], levels[axes[third]]
+        first_sums, second_sums, third_sums = histograms[candidate], histograms[second], histograms[third]
+        for statistic in range(0, width, STATISTICS_AT_A_TIME):
+            for record in range(nodes.size):
+                start = (nodes[record] - first_node) * MAX_TREE_LEVELS * width + statistic
+                source = record * width + statistic
+                add_four(first_sums, start + first_levels[record] * width, by_record, source)
+                if second > candidate:
+                    add_four(second_sums, start + second_levels[record] * width, by_record, source)
+                if third > second:
+                    add_four(third_sums, start + third_levels[record] * width, by_record, source)
 
 
 @inlined
-def _mean_residual(histogram: np.ndarray, level: int, target: int, ridge: float) -> float:
-    return histogram[level, target] / (histogram[level, histogram.shape[1] // 2 + target] + 2 * ridge)
-
-
-@inlined
-def _sort_by_mean_residual(histogram: np.ndarray, ridge: float, order: np.ndarray, means: np.ndarray) -> None:
+def _sort_by_mean_residual(
+    histogram: np.ndarray, targets: int, ridge: float, order: np.ndarray, means: np.ndarray
+) -> None:
     """Fill `order` with the levels, sorted by their mean residual in the target in which they differ most.
 
     The sort is a stable insertion sort, and `means` is its working memory.
     """
     best_target = 0
     best_score = -1.0
-    for target in range(histogram.shape[1] // 2):
+    for target in range(targets if targets > 1 else 0):
         score = 0.0
         for level in range(MAX_TREE_LEVELS):
-            score += histogram[level, target] * _mean_residual(histogram, level, target, ridge)
+            score += histogram[level, target] * (
+                histogram[level, target] / (histogram[level, targets + target] + 2 * ridge)
+            )
         if score > best_score:
             best_target = target
             best_score = score
     for level in range(MAX_TREE_LEVELS):
-        mean = _mean_residual(histogram, level, best_target, ridge)
+        mean = histogram[level, best_target] / (histogram[level, targets + best_target] + 2 * ridge)
         rank = level
         while rank and means[rank - 1] > mean:
             means[rank] = means[rank - 1]
@@ -84,20 +113,26 @@ def _best_cut(
     targets = statistics // 2
     for statistic in range(statistics):
         left[statistic] = 0.0
-        whole[statistic] = 0.0
-        for level in range(MAX_TREE_LEVELS):
-            whole[statistic] += histogram[level, statistic]
+        total = 0.0
+        for rank in range(MAX_TREE_LEVELS):
+            total += histogram[np.uint64(order[rank]), statistic]
+        whole[statistic] = total
+    whole_score = 0.0
+    for target in range(targets):
+        whole_score += whole[target] ** 2 / (whole[targets + target] + ridge)
     best_gain, best_cut = 0.0, 0
     for cut in range(MAX_TREE_LEVELS):
+        level = np.uint64(order[cut])
+        if histogram[level, statistics - 1] == 0:  # A level without rows changes nothing.
+            continue
         for statistic in range(statistics):
-            left[statistic] += histogram[order[cut], statistic]
+            left[statistic] += histogram[level, statistic]
         if min(left[statistics - 1], whole[statistics - 1] - left[statistics - 1]) >= min_rows:
-            left_score = right_score = whole_score = 0.0
+            left_score = right_score = 0.0
             for target in range(targets):
                 left_score += left[target] ** 2 / (left[targets + target] + ridge)
                 right_curvature = whole[targets + target] - left[targets + target]
                 right_score += (whole[target] - left[target]) ** 2 / (right_curvature + ridge)
-                whole_score += whole[target] ** 2 / (whole[targets + target] + ridge)
             gain = left_score + right_score - whole_score
             if gain > best_gain:
                 best_gain, best_cut = gain, cut
@@ -107,36 +142,47 @@ def _best_cut(
 @kernel
 def grow(
     tree: SmallTree,
-    records: tuple[np.ndarray, np.ndarray, np.ndarray],
+    records: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     is_label: np.ndarray,
     candidate_axes: np.ndarray,
     regularisation: tuple[float, float],
     scratch: tuple,
+    by_leaf: np.ndarray,
 ) -> None:
-    """Grow one tree in place, as `numpy_trees.grow` does.
+    """Grow one tree in place, as `numpy_trees.grow` does, and add its records' sums to by_leaf[leaf, statistic].
 
     Args:
-        records: The records' levels, their sums, and their nodes, which start as 1.
+        records: The records' levels, their sums, zeros for those as [record, padded statistic], and their nodes, which
+            start as 1.
         regularisation: The ridge penalty, and the fewest rows on each side of a split.
-        scratch: Working memory: zeroed histograms, an order of levels, their means, and the sums left of a cut and in
-            all.
+        scratch: Working memory: histograms, an order of levels, their means, and the sums left of a cut and in all.
     """
-    levels, sums, nodes = records
+    levels, sums, by_record, nodes = records
     ridge, min_rows = regularisation
     histograms, order, means, sides = scratch
+    for statistic in range(len(sums)):
+        for record in range(nodes.size):
+            by_record[record, statistic] = sums[statistic, record]
     for depth in range(TREE_DEPTH):
-        _fill_histograms(levels, sums, nodes, candidate_axes[depth], histograms)
+        _fill_histograms(levels, by_record, nodes, depth, candidate_axes[depth], histograms)
         for node in range(2**depth, 2 ** (depth + 1)):
             best_gain = 0.0
             for candidate in range(candidate_axes.shape[1]):
+                histogram = histograms[candidate, node - 2**depth]
                 for level in range(MAX_TREE_LEVELS):
                     order[level] = level
                 if is_label[candidate_axes[depth, candidate]]:
-                    _sort_by_mean_residual(histograms[node, candidate], ridge, order, means)
-                gain, cut = _best_cut(histograms[node, candidate], order, ridge, min_rows, sides)
+                    _sort_by_mean_residual(histogram, len(sums) // 2, ridge, order, means)
+                gain, cut = _best_cut(histogram, order, ridge, min_rows, sides)
                 if gain > best_gain:
                     best_gain = gain
                     tree.axes[node] = candidate_axes[depth, candidate]
                     for rank in range(MAX_TREE_LEVELS):
                         tree.goes_right[node, order[rank]] = rank > cut
-        descend(tree, levels, nodes, np.int64(1))
+        _descend(tree, depth, levels, nodes)
+    width = by_record.shape[1]
+    for statistic in range(0, width, STATISTICS_AT_A_TIME):
+        for record in range(nodes.size):
+            add_four(
+                by_leaf, (nodes[record] - 2**TREE_DEPTH) * width + statistic, by_record, record * width + statistic
+            )

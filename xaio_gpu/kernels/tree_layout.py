@@ -6,6 +6,7 @@ import numpy as np
 
 TREE_DEPTH = 3  # the splits on the way from the root to a leaf
 MAX_TREE_LEVELS = 64  # the most levels that an axis may have
+STATISTICS_AT_A_TIME = 4  # that the kernel adds to a histogram in one instruction
 
 
 class SmallTree(NamedTuple):

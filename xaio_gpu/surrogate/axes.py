@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backends import NUMPY
+from ..common.forking import cached_property
 from ..encoding import bins, cycles
 from ..encoding.bins import Edge
 from .sample import MIN_EVIDENCE, Candidate
@@ -23,12 +24,12 @@ class Axis:
     column: int  # the column's position
     part: str  # what is read of the column: LABEL, GRID, CUT_OFF, or the name of a calendar cycle
     level_of: np.ndarray  # [code]: its level, or UNKNOWN
-    levels: np.ndarray  # intp [record]
+    levels: np.ndarray  # [record], in the type that `level_type` gives
     thresholds: np.ndarray | None = None  # for GRID and CUT_OFF: the amounts at which the code rises
     edges: Sequence[Edge] = ()  # for CUT_OFF: the thresholds as the user sees them
     ranks: np.ndarray | None = None  # [level], if the levels are ordered: from 0 to 1, with NaN for "no amount"
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of levels."""
         return int(self.level_of.max()) + 1
@@ -38,7 +39,7 @@ class Axis:
         if (new_levels == np.arange(new_levels.size)).all():
             return self
         level_of = np.where(self.level_of == UNKNOWN, UNKNOWN, new_levels[self.level_of])
-        return replace(self, level_of=level_of, levels=new_levels.take(self.levels), ranks=None)
+        return replace(self, level_of=level_of, levels=levels_of(new_levels, self.levels), ranks=None)
 
     def read(self, candidate: Candidate) -> np.ndarray:
         """Return the levels of other records of the same column, such as held-out ones."""
@@ -60,12 +61,17 @@ def codes_of(part: str, thresholds: np.ndarray | None, candidate: Candidate) -> 
     return np.where(np.isnan(values), thresholds.size + 1, intervals)
 
 
+def level_type(size: int) -> type:
+    """Return the type of the records' levels or cells, if there are so many. Each type needs its own kernels."""
+    return np.int16 if size < 2**15 else np.int32
+
+
 def levels_of(level_of: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Return the level of each code.
 
     The few rows of an unknown label count with level 0, so that no sum over the other rows gives their target away.
     """
-    return np.maximum(level_of, 0).astype(np.intp).take(codes)
+    return np.maximum(level_of, 0).astype(level_type(level_of.max() + 1)).take(codes)
 
 
 def label_axis(column: int, part: str, codes: np.ndarray, rows: np.ndarray) -> Axis:

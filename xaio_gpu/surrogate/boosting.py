@@ -4,6 +4,7 @@ A split, together with the one or two above it, is a table on up to three axes. 
 Early stopping on held-out records decides how many trees there are.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.algebra import round_for_exact_sums, sums_by_cell
+from ..backends.portable_math import round_to_16_bits
 from ..encoding.privacy import MIN_ROWS
 from ..kernels.tree_layout import TREE_DEPTH, SmallTree
 from .axes import Axis
@@ -34,97 +35,104 @@ MIN_IMPROVEMENT = 2e-4  # An improvement is a fall in deviance by this share of 
 MIN_Z_SCORE = 2.5  # If the held-out gain of all the trees has a lower z score, none is kept.
 
 
-class _BoostedRecords:
-    """Some records of the sample, with scores to which trees are added.
+class _Booster:
+    """The sample's scores while trees are grown on some of its records. The others are held out.
+
+    The records are put in another order: one subsample after another, and then the held-out ones.
 
     Args:
-        scores: The scores to start from, as [target, record of the sample].
-        levels: The levels that trees split on, as [record of the sample, axis].
-        records: The positions of the records to take.
+        scores: The scores to start from, as [target, record].
+        levels: The levels that trees split on, as [axis, record].
+        is_label: Whether each axis has unordered levels.
     """
 
-    def __init__(self, model: AdditiveModel, scores: np.ndarray, levels: np.ndarray, records: np.ndarray) -> None:
-        self._link = model.link
+    def __init__(
+        self,
+        model: AdditiveModel,
+        scores: np.ndarray,
+        levels: np.ndarray,
+        is_label: np.ndarray,
+        is_held_out: np.ndarray,
+    ) -> None:
+        self._model = model
+        self._is_label = is_label
         self._ridge = LEAF_RIDGE * min(max(model.noise, MIN_NOISE), 1.0)
-        self._algebra = model.sample.algebra
-        self._levels = levels[records]
-        self._targets = model.sample.targets.take(records, axis=1)
-        self._weights = model.weights[records]
-        self.scores = scores.take(records, axis=1)
-        self.evidence = model.sample.evidence[records]
+        training = np.flatnonzero(~is_held_out)
+        count = math.ceil(training.size / MAX_RECORDS_PER_TREE)
+        subsamples = [training[first::count] for first in range(count)]
+        self.order = np.concatenate([*subsamples, np.flatnonzero(is_held_out)])
+        bounds = itertools.accumulate(map(len, subsamples), initial=0)
+        self._subsamples = list(itertools.starmap(slice, itertools.pairwise(bounds)))
+        self.held_out = slice(training.size, None)
+        self._levels = levels.take(self.order, axis=1)
+        self._subsample_levels = [self._levels[:, records].copy() for records in self._subsamples]
+        self._targets = model.sample.targets.take(self.order, axis=1)
+        self._weights = model.weights[self.order]
+        self.scores = scores.take(self.order, axis=1)
+        # Rounding lets whole rows add up exactly, and leaves every record some evidence.
+        self.evidence = np.maximum(round_to_16_bits(model.sample.evidence[self.order]), 2.0**-16)
 
     def _statistics(self, records: slice) -> np.ndarray:
         """Return each target's gradient, then each target's curvature, then the evidence, as [statistic, record]."""
-        targets, weights = self._targets[:, records], self._weights[records]
-        means = self._link.mean(self.scores[:, records])
-        parts = (
-            weights * (targets - means),
-            weights * self._link.curvature(targets, means),
-            self.evidence[None, records],
+        targets = self._targets[:, records]
+        means = self._model.means_of(self.scores[:, records])
+        statistics = np.concatenate(
+            [targets - means, self._model.link.curvature(targets, means), self.evidence[None, records]]
         )
-        return np.vstack([round_for_exact_sums(part) for part in parts])
+        statistics[:-1] *= self._weights[records]
+        return statistics
 
-    def grow(
-        self, number: int, is_label: np.ndarray, allowed_axes: np.ndarray
-    ) -> tuple[SmallTree, np.ndarray, np.ndarray]:
+    def grow(self, number: int, allowed_axes: np.ndarray) -> tuple[SmallTree, np.ndarray, np.ndarray]:
         """Grow a tree and add it to the scores. Return it with its values[target, leaf] and each leaf's evidence.
 
         Args:
             number: The number of trees so far, which selects the subsample.
-            is_label: Whether each axis has unordered levels.
             allowed_axes: The axes that each depth may split on, as [depth, choice].
         """
-        subsamples = math.ceil(len(self._levels) / MAX_RECORDS_PER_TREE)
-        records = slice(number % subsamples, None, subsamples)
-        statistics = self._statistics(records)
-        tree = self._algebra.grow_tree(
-            self._levels[records], statistics, is_label, allowed_axes, self._ridge, 2 * MIN_ROWS
-        )
-        leaves = self._algebra.find_leaves(tree, self._levels)
-        by_leaf = sums_by_cell(leaves[records], statistics, 2**TREE_DEPTH)
+        algebra = self._model.sample.algebra
+        subsample = number % len(self._subsamples)
+        levels = self._subsample_levels[subsample]
+        statistics = self._statistics(self._subsamples[subsample])
+        tree, by_leaf = algebra.grow_tree(levels, statistics, self._is_label, allowed_axes, self._ridge, 2 * MIN_ROWS)
         targets = len(self.scores)
         values = LEARNING_RATE * by_leaf[:targets] / (by_leaf[targets:-1] + self._ridge)
-        self.scores += values.take(leaves, axis=1)
+        algebra.add_tree(tree, values, self._levels, self.scores)
         return tree, values, by_leaf[-1]
 
-    def add(self, tree: SmallTree, values: np.ndarray) -> None:
-        """Add a tree that was grown on other records to the scores."""
-        self.scores += values.take(self._algebra.find_leaves(tree, self._levels), axis=1)
-
-    def losses(self) -> np.ndarray:
-        """Return each record's part of the deviance."""
-        return self._weights * self._link.loss(self._targets, self._link.mean(self.scores))
+    def held_out_losses(self) -> np.ndarray:
+        """Return each held-out record's part of the deviance."""
+        model = self._model
+        means = model.means_of(self.scores[:, self.held_out])
+        return self._weights[self.held_out] * model.link.loss(
+            self._targets[:, self.held_out], means, model.sample.algebra
+        )
 
 
 def _best_tree_count(model: AdditiveModel, levels: np.ndarray, is_label: np.ndarray, allowed_axes: np.ndarray) -> int:
     """Return how many trees do best on held-out records. The smaller the sample, the more folds are used."""
     folds = model.sample.folds(FOLDS)
-    splits = []
+    boosters = []
     for fold in range(min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / folds.size))):
         is_held_out = folds == fold
         if is_held_out.any() and not is_held_out.all():
-            scores = model.scores_without(is_held_out)
-            training = _BoostedRecords(model, scores, levels, np.flatnonzero(~is_held_out))
-            held_out = _BoostedRecords(model, scores, levels, np.flatnonzero(is_held_out))
-            splits.append((training, held_out))
-    if not splits:
+            boosters.append(_Booster(model, model.scores_without(is_held_out), levels, is_label, is_held_out))
+    if not boosters:
         return 0
 
     def held_out_losses() -> np.ndarray:
-        return np.concatenate([held_out.losses() for _, held_out in splits])
+        return np.concatenate([booster.held_out_losses() for booster in boosters])
 
     initial = best = held_out_losses()
     margin = MIN_IMPROVEMENT * model.total_squares * initial.size / folds.size
     grown = kept = 0
     while grown < min(MAX_TREES, 2 * kept + PATIENCE):
-        for training, held_out in splits:
-            tree, values, _ = training.grow(grown, is_label, allowed_axes[grown])
-            held_out.add(tree, values)
+        for booster in boosters:
+            booster.grow(grown, allowed_axes[grown])
         grown += 1
         if grown % TREES_PER_EVALUATION == 0 and (latest := held_out_losses()).sum() < best.sum() - margin:
             best, kept = latest, grown
     gains = initial - best
-    evidence = np.concatenate([held_out.evidence for _, held_out in splits])
+    evidence = np.concatenate([booster.evidence[booster.held_out] for booster in boosters])
     return kept if gains.sum() > MIN_Z_SCORE * math.sqrt((gains**2 / evidence).sum()) else 0
 
 
@@ -188,19 +196,24 @@ def _as_term(splits: Sequence[_SplitEffect], axes: Sequence[Axis], merged_axes: 
 
 def boost(model: AdditiveModel, axes: Sequence[Axis]) -> None:
     """Boost trees on some axes, and add their tables to the model. No axis may exceed `MAX_TREE_LEVELS` levels."""
-    levels = np.stack([axis.levels for axis in axes], axis=1, dtype=np.uint8, casting="unsafe")
+    levels = np.stack([axis.levels for axis in axes], dtype=np.uint8, casting="unsafe")
     is_label = np.array([axis.thresholds is None for axis in axes])
     # Each depth may split on a random half of the axes, so that near copies take turns.
     generator = np.random.RandomState(0)  # NumPy never changes this generator's stream.
     shuffled = generator.random_sample((MAX_TREES, TREE_DEPTH, len(axes))).argsort()
     allowed_axes = np.sort(shuffled[:, :, : len(axes) // 2 + 1])
-    all_records = _BoostedRecords(model, model.scores, levels, np.arange(len(levels)))
+    count = _best_tree_count(model, levels, is_label, allowed_axes)
+    if not count:
+        return
+    booster = _Booster(model, model.scores, levels, is_label, np.zeros(model.sample.records, bool))
     by_axes = defaultdict(list)
-    for number in range(_best_tree_count(model, levels, is_label, allowed_axes)):
-        splits, mean = _decompose_tree(*all_records.grow(number, is_label, allowed_axes[number]))
+    for number in range(count):
+        splits, mean = _decompose_tree(*booster.grow(number, allowed_axes[number]))
         model.intercept = model.intercept + mean
         for split in splits:
             by_axes[frozenset([split.axis, *(axis for axis, _ in split.path)])].append(split)
     merged_axes: dict[tuple[int, bytes], Axis] = {}
     model.terms += [_as_term(splits, axes, merged_axes) for splits in by_axes.values()]
-    model.shift(all_records.scores - model.scores)
+    scores = np.empty(model.scores.shape)
+    scores[:, booster.order] = booster.scores
+    model.shift(scores - model.scores)

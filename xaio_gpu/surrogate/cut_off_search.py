@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.algebra import sums_by_cell
+from ..backends.algebra import round_for_exact_sums
 from ..encoding import bins
 from ..encoding.bins import Edge
 from ..encoding.privacy import MIN_ROWS
@@ -93,18 +93,6 @@ def place_edge(column: PreparedColumn, near: float, gain_if_above: StepGain, noi
     return _roundest_good_edge(column, distribution.values[first:stop], gains)
 
 
-def exact_gain(model: AdditiveModel, lower_scores: np.ndarray, jumps: np.ndarray) -> StepGain:
-    """Return the gain of a step that the model has, given the scores below it and its jumps, as [target, record]."""
-
-    def gain(records: np.ndarray) -> np.ndarray:
-        sides = lower_scores[:, records], lower_scores[:, records] + jumps[:, records]
-        below, above = (model.link.loss(model.sample.targets[:, records], model.link.mean(side)) for side in sides)
-        # The evidence stands in for the weight, which is lowered for records that were oversampled near an edge.
-        return model.sample.evidence[records] * (below - above)
-
-    return gain
-
-
 def _quadratic_gain(
     model: AdditiveModel, grid: Axis, halfway: np.ndarray, jump: np.ndarray, multiplier: np.ndarray | None
 ) -> StepGain:
@@ -121,12 +109,6 @@ def _quadratic_gain(
         return 2 * (jump * factors * (model.gradient[:, records] - explained)).sum(axis=0)
 
     return gain
-
-
-def _step_on_grid(cut_off: Axis, grid: Axis) -> np.ndarray:
-    """Return for each interval of the grid the share of its records that have level 1 on a cut-off's axis."""
-    records = np.bincount(grid.levels, minlength=grid.size)
-    return (np.bincount(grid.levels, cut_off.levels, grid.size) / np.maximum(records, 1))[:-1]
 
 
 class _StepRegression:
@@ -147,15 +129,19 @@ class _StepRegression:
         self._model = model
         self._column = column
         self._multiplier = multiplier
-        gradient = model.gradient if multiplier is None else model.gradient * multiplier
-        curvature = model.curvature if multiplier is None else model.curvature * multiplier**2
-        self._gradient = sums_by_cell(grid.levels, gradient, grid.size)[:, :-1]
-        self._curvature = sums_by_cell(grid.levels, curvature, grid.size)[:, :-1]
+        if multiplier is None:
+            gradient, curvature = model.cell_sums(grid.levels, grid.size)
+        else:
+            by_record = model.gradient * multiplier, model.curvature * multiplier**2
+            sums = model.sample.algebra.exact_sums_by_cell
+            gradient, curvature = (sums(grid.levels, round_for_exact_sums(part), grid.size) for part in by_record)
+        self._gradient = gradient[:, :-1]
+        self._curvature = curvature[:, :-1]
         self.levels = np.arange(grid.size - 1)
         curve = column.coarse_basis[: (grid.size - 1) // 4]
         smooth = np.vstack([np.ones(grid.size), column.linear_basis, curve])[:, :-1]
         self.smooth_count = len(smooth)
-        self.basis = np.vstack([smooth, *(_step_on_grid(axis, grid) for axis in known)])
+        self.basis = np.vstack([smooth, *(column.step_on_grid(axis) for axis in known)])
 
     def solve(self, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the inverse information of some functions, their coefficients, and the gradient that they leave."""
@@ -220,7 +206,7 @@ def _spike_edges(column: PreparedColumn, level: int) -> list[Edge] | None:
     """Return the edges around the commonest amount in a level of the grid, if it has a quarter of the level's rows."""
     _, thresholds = _grid_of(column)
     distribution = column.distribution
-    inside = np.flatnonzero(np.searchsorted(thresholds, distribution.values, "right") == level)
+    inside = np.flatnonzero(distribution.intervals(thresholds)[:-1] == level)
     rows = distribution.rows[inside]
     if not inside.size or rows.max() < max(MIN_ROWS, rows.sum() / 4):
         return None

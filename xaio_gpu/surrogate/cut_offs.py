@@ -1,6 +1,5 @@
 """The cut-offs of a model while it is being fitted: adding their steps, and moving each edge to where it fits best."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -9,22 +8,25 @@ import numpy as np
 from ..encoding import bins
 from ..encoding.bins import Edge
 from .axes import Axis, cut_off_axis
-from .cut_off_search import LN_CUT_OFF_TRIES, PlacedEdge, exact_gain, place_edge
+from .cut_off_search import LN_CUT_OFF_TRIES, PlacedEdge, place_edge
 from .main_effects import PreparedColumn
 from .penalised_fit import AdditiveModel
 from .sample import MIN_EVIDENCE
-from .terms import Term, TermKind, cells_on
+from .terms import Term, TermKind
 
 ROUNDNESS_MARGIN = 8  # An edge is certain if it is still the roundest this many lengths of its interval further out.
 MAX_SHARP_VALUES = 8  # A cut-off is sharp if its interval spans at most this many of the sample's distinct amounts.
 
 
-def _jumps(term: Term, axis: Axis) -> np.ndarray:
-    """Return how much higher a term is above one of its cut-offs than below it, as [target, record]."""
-    stride = math.prod(later.size for later in term.axes[term.axes.index(axis) + 1 :])
-    lower_cells = term.cells - stride * axis.levels
-    table = term.table()
-    return table.take(lower_cells + stride, axis=1) - table.take(lower_cells, axis=1)
+def _jumps(terms: Sequence[Term], axis: Axis, records: np.ndarray) -> np.ndarray:
+    """Return how much higher some terms are above a cut-off than below it, as [target, record], in some records."""
+    levels = {other: other.levels[records] for other in {other for term in terms for other in term.axes}}
+    jumps = np.zeros((len(terms[0].coefficients), records.size))
+    for term in terms:
+        table = term.table().reshape(-1, *(other.size for other in term.axes))
+        by_cell = np.diff(table, axis=1 + term.axes.index(axis))
+        jumps += by_cell[:, *(levels[other] * (other is not axis) for other in term.axes)]
+    return jumps
 
 
 class CutOffs:
@@ -54,7 +56,7 @@ class CutOffs:
         """Return whether a cut-off and another one differ, or agree, on so few rows that they could fit just those."""
         evidence = self._model.sample.evidence
         masks = (other.levels != axis.levels for other in self._axes() if other is not instead_of)
-        return any(0 < evidence @ side < MIN_EVIDENCE for mask in masks for side in (mask, ~mask))
+        return any(0 < evidence.sum(where=side) < MIN_EVIDENCE for mask in masks for side in (mask, ~mask))
 
     def add_step(self, axis: Axis) -> None:
         """Give the model a step at a cut-off, unless it has that step already, or the step would single out rows."""
@@ -73,8 +75,17 @@ class CutOffs:
         model = self._model
         column = self._columns[axis.column]
         terms = [term for term in model.terms if axis in term.axes]
-        jumps = np.sum([_jumps(term, axis) for term in terms], axis=0)
-        gain = exact_gain(model, model.scores - jumps * axis.levels, jumps)
+
+        def gain(records: np.ndarray) -> np.ndarray:
+            jumps = _jumps(terms, axis, records)
+            lower_scores = model.scores[:, records] - jumps * axis.levels[records]
+            targets = model.sample.targets[:, records]
+            below, above = (
+                model.link.loss(targets, model.means_of(side)) for side in (lower_scores, lower_scores + jumps)
+            )
+            # The evidence stands in for the weight, which is lowered for records that were oversampled near an edge.
+            return model.sample.evidence[records] * (below - above)
+
         placed = place_edge(column, axis.edges[0].value, gain, model.noise)
         if placed is None:
             return
@@ -85,10 +96,12 @@ class CutOffs:
         if self.singles_out_rows(moved, instead_of=axis):
             return
         self._placed[moved] = placed
+        crossing = np.flatnonzero(moved.levels != axis.levels)
+        effects = np.zeros(model.scores.shape)
+        effects[:, crossing] = _jumps(terms, axis, crossing) * (moved.levels[crossing] - axis.levels[crossing])
         for term in terms:
-            term.axes = tuple(moved if old is axis else old for old in term.axes)
-            term.cells = cells_on(term.axes)
-        model.shift(jumps * (moved.levels - axis.levels))
+            term.replace_axis(axis, moved)
+        model.shift(effects)
 
     def uncertain_intervals(self) -> list[tuple[int, float, float]]:
         """Return the column's position and an interval of amounts for each sharp cut-off that more rows could move."""

@@ -70,7 +70,7 @@ def choose_edges(
     distribution = column.distribution
     edges = sorted(required | optional)
     thresholds = bins.thresholds(edges, column.amounts.precision).astype(np.float64)
-    bin_of = np.append(np.searchsorted(thresholds, distribution.values, "right"), len(edges) + 1)
+    bin_of = distribution.intervals(thresholds)
     parts = np.vstack([effects * column.weights, column.weights])
     *by_target, weights = sums_by_cell(bin_of.take(distribution.positions), parts, len(edges) + 2)[:, :-1]
     sums = np.array(by_target)

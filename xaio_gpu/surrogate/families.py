@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..backends.algebra import BasisFunctions
 from .axes import LABEL, label_axis
+from .design import BasisFunctions, Design
 from .main_effects import MAX_LABELS_IN_BASIS, PreparedColumn
 from .sample import Sample
 from .terms import standardised, sum_by_basis
@@ -23,7 +23,9 @@ def _bases(column: PreparedColumn, *, amounts_as_labels: bool) -> list[BasisFunc
     candidate = column.candidate
     bases = [BasisFunctions(column.linear_basis, column.grid.levels[:MAX_RECORDS])] if column.grid else []
     if candidate.amounts is None or (amounts_as_labels and candidate.amounts.is_listed):
-        axis = label_axis(column.position, LABEL, candidate.codes, candidate.rows)
+        axis = (
+            label_axis(column.position, LABEL, candidate.codes, candidate.rows) if candidate.amounts else column.labels
+        )
         if 1 < axis.size <= MAX_LABELS_IN_BASIS:
             contrasts = column.contrasts(axis)
             shares = column.shares(axis)[-len(contrasts) :, None]
@@ -51,7 +53,7 @@ def find_families(
             bases.append(functions)
     if not bases:
         return family
-    products = sample.algebra.weighted_products(bases, sample.weights[:MAX_RECORDS])
+    products = Design(bases, sample.algebra).products(sample.weights[:MAX_RECORDS])
     shared = sum_by_basis(products**2, bases, bases)
     norms = np.sqrt(shared.diagonal())
     for pair in np.argwhere(np.tril(shared > NEAR_COPY_SHARE * np.outer(norms, norms), -1)).tolist():
@@ -63,7 +65,7 @@ def find_families(
 
 def _copies(functions: dict[int, BasisFunctions], sample: Sample) -> list[int]:
     """Return the positions of the columns whose one function is almost perfectly correlated with another's."""
-    squares = sample.algebra.weighted_products(list(functions.values()), sample.weights[:MAX_RECORDS]) ** 2
+    squares = Design(list(functions.values()), sample.algebra).products(sample.weights[:MAX_RECORDS]) ** 2
     norms = np.sqrt(squares.diagonal())
     counts = (squares > (1 - COPY_TOLERANCE) * np.outer(norms, norms)).sum(axis=1)
     return [position for position, count in zip(functions, counts, strict=True) if count > 1]

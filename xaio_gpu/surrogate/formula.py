@@ -9,8 +9,8 @@ import numpy as np
 
 from ..backends.arrays import Codes
 from ..encoding.privacy import MIN_ROWS
-from .axes import LABEL, UNKNOWN, Axis
-from .sample import Sample
+from .axes import LABEL, UNKNOWN, Axis, levels_of
+from .sample import Candidate, Sample
 from .terms import Term, TermKind, cells_on
 
 MAX_COLUMNS = 24
@@ -36,18 +36,28 @@ def _free_positions(columns: Sequence[Codes]) -> list[int]:
     return positions
 
 
+def _is_balanced(candidate: Candidate) -> bool:
+    """Return whether a column has labels or listed amounts, and equally many records for each."""
+    if candidate.has_many_amounts:
+        return False
+    records = np.bincount(candidate.codes)
+    return bool(records[records > 0].min() == records.max())
+
+
 def _factorial_axes(sample: Sample) -> list[Axis] | None:
     """Return an axis for each free column if the records are a full factorial design of those, and otherwise None."""
     candidates = sample.candidates
     if len(candidates) > MAX_COLUMNS or all(candidate.has_many_amounts for candidate in candidates):
         return None
+    if not any(map(_is_balanced, candidates)):  # Every free column must be, and that is quickly ruled out.
+        return None
     axes = []
-    for position in _free_positions([candidate.distinct_value_codes() for candidate in candidates]):
+    for position in _free_positions([candidate.distinct_value_codes(sample.algebra) for candidate in candidates]):
         candidate = candidates[position]
         if candidate.has_many_amounts:
             return None
         level_of = np.where(candidate.rows > 0, np.cumsum(candidate.rows > 0) - 1, UNKNOWN)
-        axes.append(Axis(position, LABEL, level_of, level_of[candidate.codes]))
+        axes.append(Axis(position, LABEL, level_of, levels_of(level_of, candidate.codes)))
     if math.prod(axis.size for axis in axes) != sample.records:
         return None
     return axes if np.bincount(cells_on(axes)).max() == 1 else None

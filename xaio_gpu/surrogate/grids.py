@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..backends.algebra import Algebra
 from ..encoding import bins
 from ..encoding.privacy import MIN_ROWS, value_at_rank, value_from_top
 from ..encoding.value_states import FLOAT32_EPSILON
@@ -29,16 +30,23 @@ class Distribution:
     positions: np.ndarray  # [record]: its offset in `values`, or len(values) for NaN
 
     @classmethod
-    def of(cls, amounts: SampledAmounts, evidence: np.ndarray) -> "Distribution":
+    def of(cls, amounts: SampledAmounts, evidence: np.ndarray, algebra: Algebra) -> "Distribution":
         """Return the distribution of some records' amounts, given each record's evidence."""
-        values, positions = np.unique(amounts.values, return_inverse=True)
+        values, positions = amounts.distinct(algebra)
         known = np.count_nonzero(~np.isnan(values))
         return cls(values[:known], np.bincount(positions, evidence)[:known], positions)
 
+    def intervals(self, thresholds: np.ndarray) -> np.ndarray:
+        """Return how many of the ascending thresholds each value reaches, and then one more than there are, for NaN."""
+        bounds = np.concatenate(
+            [[0], np.searchsorted(self.values, thresholds), [self.values.size, self.values.size + 1]]
+        )
+        return np.repeat(np.arange(thresholds.size + 2), np.diff(bounds))
+
     def grid_axis(self, column: int, thresholds: np.ndarray, level_of: np.ndarray, ranks: np.ndarray | None) -> Axis:
         """Return an axis that reads the amounts by their intervals between the thresholds."""
-        codes = np.append(np.searchsorted(thresholds, self.values, "right"), thresholds.size + 1)
-        return Axis(column, GRID, level_of, levels_of(level_of.take(codes), self.positions), thresholds, ranks=ranks)
+        levels = levels_of(level_of.take(self.intervals(thresholds)), self.positions)
+        return Axis(column, GRID, level_of, levels, thresholds, ranks=ranks)
 
 
 def _round_near(value: float, below: float, above: float, unit: Unit) -> float:

@@ -2,19 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from ..backends.algebra import BasisFunctions
 from ..encoding.bins import Edge
 from ..encoding.privacy import MIN_ROWS
 from . import cut_off_search
 from .axes import GRID, Axis
+from .design import BasisFunctions, Design
 from .main_effects import PreparedColumn
 from .penalised_fit import AdditiveModel
 from .sample import MIN_EVIDENCE
-from .significance import twice_log_bayes_factor
 from .terms import Term, TermKind, cells_on, sum_by_basis
 
 # Screening
@@ -34,6 +33,8 @@ MIN_ROWS_PER_CELL = 4  # on average, in a smooth term
 MAX_LABEL_CELLS = 2**14  # of a term that treats all its axes as labels
 
 PreparedColumns = Mapping[int, PreparedColumn]
+Products = Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
+"""A function that gives some products' sums with one target's gradient, and their squares' with its variance."""
 Proposal = tuple[float, tuple[Axis, ...]]
 """A possible interaction: about the χ² that it would gain on the whole sample, and its axes."""
 
@@ -44,29 +45,65 @@ def _screening_basis(axis: Axis, column: PreparedColumn) -> BasisFunctions:
 
 
 def _gains(
-    model: AdditiveModel, left: Sequence[BasisFunctions], right: Sequence[BasisFunctions], records: int
+    model: AdditiveModel, records: int, products: Products, reduce: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Return about the χ² of each left basis times each right one, as [left, right], or 0 if it is under `MIN_GAIN`.
+    """Return about the χ² of some products of functions, or 0 where that is under `MIN_GAIN`.
 
-    The products of their functions are taken as independent. The χ² is measured on the first `records` records, and is
-    then scaled up to the whole sample.
+    The products are taken as independent. The χ² is measured on the first `records` records, and is then scaled up to
+    the whole sample.
+
+    Args:
+        reduce: A function that adds up the products of each interaction, in all axes but the first.
     """
-    algebra = model.sample.algebra
+    curvature = model.curvature[:, :records]
     # This is the mean of the model-based variance and the empirical one.
-    gradient_variances = (model.noise * model.curvature + model.gradient_variance)[:, :records] / 2
-    left, right = ([BasisFunctions(basis, cells[:records]) for basis, cells in side] for side in (left, right))
-    left_squares, right_squares = ([BasisFunctions(basis**2, cells) for basis, cells in side] for side in (left, right))
-    prior_variances = model.noise / model.curvature[:, :records].sum(axis=1).mean() * 4.0 ** np.arange(1, 10)
-    gains = np.zeros((prior_variances.size, len(left), len(right)))
+    gradient_variances = (model.noise * curvature + model.gradient_variance[:, :records]) / 2
+    prior_variances = model.noise / curvature.sum(axis=1).mean() * 4.0 ** np.arange(1, 10)
+    gains = np.zeros(1)
     for gradient, gradient_variance in zip(model.gradient[:, :records], gradient_variances, strict=True):
-        sums = algebra.weighted_products(left, gradient, right)
-        variances = algebra.weighted_products(left_squares, gradient_variance, right_squares)
+        sums, variances = products(gradient, gradient_variance)
         variances = variances + 1e-9 * gradient_variance.sum() + 1e-300
-        information = variances / model.noise**2
-        by_function = twice_log_bayes_factor(information, sums**2 / variances, prior_variances[:, None, None])
-        gains += sum_by_basis(by_function, left, right)
+        ratios = np.multiply.outer(prior_variances / model.noise**2, variances)
+        gains = gains + reduce(sums**2 / variances * ratios / (1 + ratios) - model.sample.algebra.rough_log(1 + ratios))
     best = gains.max(axis=0)
     return (best * (best > MIN_GAIN) * max(model.sample.records / records, 1)).round(3)
+
+
+def _pair_gains(
+    model: AdditiveModel, bases: Sequence[BasisFunctions], others: Sequence[BasisFunctions] | None, records: int
+) -> np.ndarray:
+    """Return the gain of each basis times each other one, as [basis, other]. The others are by default the bases."""
+
+    def design(side: Sequence[BasisFunctions], power: int) -> Design:
+        return Design([BasisFunctions(basis**power, cells[:records]) for basis, cells in side], model.sample.algebra)
+
+    designs = [(design(bases, power), design(others, power) if others else None) for power in (1, 2)]
+
+    def products(*weights: np.ndarray) -> list[np.ndarray]:
+        return [left.products(by_record, right) for (left, right), by_record in zip(designs, weights, strict=True)]
+
+    return _gains(model, records, products, lambda gains: sum_by_basis(gains, bases, others or bases))
+
+
+def _triple_gains(model: AdditiveModel, bases: Sequence[BasisFunctions]) -> np.ndarray:
+    """Return the gain of each three bases' first functions, in the order of `itertools.combinations`."""
+    functions = np.array(
+        [(basis[0] / (np.abs(basis[0]).max() + 1e-300))[cells[:MIN_RECORDS]] for basis, cells in bases]
+    )
+    first, second, third = np.array(list(itertools.combinations(range(len(bases)), 3))).T
+
+    def triple_sums(factors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        sums = np.zeros((len(factors),) * 3)
+        for middle in range(1, len(factors) - 1):
+            sums[:middle, middle, middle + 1 :] = (factors[:middle] * (factors[middle] * weights)) @ factors[
+                middle + 1 :
+            ].T
+        return sums[first, second, third]
+
+    def products(gradient: np.ndarray, variance: np.ndarray) -> list[np.ndarray]:
+        return [triple_sums(functions, gradient), triple_sums(functions**2, variance)]
+
+    return _gains(model, MIN_RECORDS, products, lambda gains: gains)
 
 
 def _can_interact(axes: Sequence[Axis]) -> bool:
@@ -77,22 +114,11 @@ def _can_interact(axes: Sequence[Axis]) -> bool:
     )
 
 
-def _first_function(functions: BasisFunctions) -> BasisFunctions:
-    """Return only the first function of a basis, scaled to lie between −1 and 1."""
-    basis = functions.basis[:1]
-    return BasisFunctions(basis / (np.abs(basis).max() + 1e-300), functions.cells)
-
-
-def _tensor_product(first: BasisFunctions, second: BasisFunctions, records: int) -> BasisFunctions:
-    cells = first.cells[:records] * second.basis.shape[1] + second.cells[:records]
-    return BasisFunctions(np.kron(first.basis, second.basis), cells)
-
-
 def _fitted_shape(term: Term, model: AdditiveModel) -> BasisFunctions:
     """Return a term's table as one function with a mean square of 1, for the target on which its effect is largest."""
     table = term.table()
     table = table[[int(np.abs(table).max(axis=1).argmax())]]
-    norm = math.sqrt(float(np.average(table[0].take(term.cells) ** 2, weights=model.weights)))
+    norm = math.sqrt(float((table[0] ** 2 * model.sample.shares_by_cell(term.cells, term.size)).sum()))
     return BasisFunctions(table / (norm + 1e-300), term.cells)
 
 
@@ -108,23 +134,22 @@ def screen(
     """
     bases = [_screening_basis(axis, columns[axis.column]) for axis in axes]
     pair_terms = [term for term in model.terms if len(term.axes) == 2]
-    left = [*bases, *(_fitted_shape(term, model) for term in pair_terms)]
-    left_axes = [
-        *((axis,) for axis in axes),
-        *(tuple(columns[axis.column].finest(axis) for axis in term.axes) for term in pair_terms),
-    ]
-    function_count = sum(len(functions.basis) for functions in left)
+    shapes = [_fitted_shape(term, model) for term in pair_terms]
+    function_count = sum(len(functions.basis) for functions in [*bases, *shapes])
     records = max(MAX_PRODUCTS // (function_count**2 * len(model.scores)), MIN_RECORDS)
 
-    def propose(gains: np.ndarray, row_axes: Sequence[tuple[Axis, ...]]) -> list[Proposal]:
-        return [(float(gains[i, j]), (*row_axes[i], axes[j])) for i, j in np.argwhere(gains)]
-
-    proposals = propose(_gains(model, left, bases, records), left_axes)
+    gains = _pair_gains(model, bases, None, records)
+    proposals: list[Proposal] = [(float(gains[i, j]), (axes[i], axes[j])) for i, j in np.argwhere(gains)]
+    if shapes:
+        gains = _pair_gains(model, shapes, bases, records)
+        pairs = [[columns[axis.column].finest(axis) for axis in term.axes] for term in pair_terms]
+        proposals += [(float(gains[i, j]), (*pairs[i], axes[j])) for i, j in np.argwhere(gains)]
     if tries_all_triples and len(axes) > 2:
-        firsts = [_first_function(functions) for functions in bases[:MAX_AXES_IN_ALL_TRIPLES]]
-        pairs = list(itertools.combinations(range(len(firsts)), 2))
-        products = [_tensor_product(firsts[i], firsts[j], MIN_RECORDS) for i, j in pairs]
-        proposals += propose(_gains(model, products, firsts, MIN_RECORDS), [(axes[i], axes[j]) for i, j in pairs])
+        triples = itertools.combinations(axes[:MAX_AXES_IN_ALL_TRIPLES], 3)
+        gains = _triple_gains(model, bases[:MAX_AXES_IN_ALL_TRIPLES])
+        for gain, (a, b, c) in zip(gains.tolist(), triples, strict=True):
+            if gain:
+                proposals += [(gain, (a, b, c)), (gain, (a, c, b)), (gain, (b, c, a))]
     possible = [(gain, proposed) for gain, proposed in proposals if _can_interact(proposed)]
     return sorted(possible, key=lambda proposal: -proposal[0])
 

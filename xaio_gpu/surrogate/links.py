@@ -3,7 +3,8 @@
 To add a link:
 
 1. Subclass `Link`, and list the class in `_LINK_CLASSES`. Define `name` and the methods that raise NotImplementedError,
-   and check that the defaults of the other members suit it. Take `exp` and `log` from `portable_math.py`.
+   and check that the defaults of the other members suit it. Take `exp` and `log` from
+   `backends/portable_math.py`.
 2. `Explainer`, the command's `--link` and the saved file then accept its name. `link="auto"` picks it only if you add a
    rule to `_fit_main_effects` in `surrogate.py`.
 3. Name it in the docstrings of `Explainer` and `Explanation.link`, and in docs/api.md and docs/method.md. For an
@@ -20,9 +21,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from ..backends.algebra import PLAIN_ALGEBRA, Algebra
+from ..backends.portable_math import exp, log
 from ..common.errors import Option, OptionError
 from ..encoding.target_form import TargetForm
-from .portable_math import exp, log
 from .sample import Sample
 
 MAX_NEWTON_STEP = 8  # the largest change of score that one record can call for
@@ -54,7 +56,7 @@ class Link:
         """Return the sample with targets of about unit size, and the origin and the scale that lead back."""
         raise NotImplementedError
 
-    def mean(self, scores: np.ndarray) -> np.ndarray:
+    def mean(self, scores: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
         """Return the means that have these scores: the inverse link."""
         raise NotImplementedError
 
@@ -66,8 +68,8 @@ class Link:
         """Return the derivative of each mean with respect to its score."""
         raise NotImplementedError
 
-    def loss(self, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """Return each record's deviance, up to a constant. It only decides between choices, so it may use `np.log`."""
+    def loss(self, targets: np.ndarray, means: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
+        """Return each record's deviance, up to a constant. It only decides between choices, so it may use `rough_log`."""
         raise NotImplementedError
 
     def clip_means(self, means: np.ndarray) -> np.ndarray:
@@ -122,7 +124,7 @@ class IdentityLink(Link):
     def table_factor(self, scale: float) -> float:
         return scale
 
-    def mean(self, scores: np.ndarray) -> np.ndarray:
+    def mean(self, scores: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
         return scores
 
     def score(self, means: np.ndarray) -> np.ndarray:
@@ -131,7 +133,7 @@ class IdentityLink(Link):
     def slope(self, means: np.ndarray) -> np.ndarray:
         return np.ones(means.shape)
 
-    def loss(self, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
+    def loss(self, targets: np.ndarray, means: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
         return ((targets - means) ** 2).sum(axis=0)
 
     def curvature(self, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -156,8 +158,8 @@ class LogitLink(Link):
     def table_factor(self, scale: float) -> float:
         return 1.0
 
-    def mean(self, scores: np.ndarray) -> np.ndarray:
-        return 1 / (1 + exp(-scores))
+    def mean(self, scores: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
+        return 1 / (1 + algebra.exp(-scores))
 
     def score(self, means: np.ndarray) -> np.ndarray:
         return log(means / (1 - means))
@@ -165,9 +167,9 @@ class LogitLink(Link):
     def slope(self, means: np.ndarray) -> np.ndarray:
         return means * (1 - means)
 
-    def loss(self, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
-        likelihood = targets * np.log(means + 1e-300)
-        likelihood += (1 - targets) * np.log(1 + 1e-15 - means)
+    def loss(self, targets: np.ndarray, means: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
+        likelihood = targets * algebra.rough_log(means + 1e-300)
+        likelihood += (1 - targets) * algebra.rough_log(1 + 1e-15 - means)
         return -2 * likelihood.sum(axis=0)
 
     def clip_means(self, means: np.ndarray) -> np.ndarray:
@@ -179,8 +181,8 @@ class SoftmaxLink(LogitLink):
 
     is_softmax = True
 
-    def mean(self, scores: np.ndarray) -> np.ndarray:
-        odds = exp(scores - scores.max(axis=0))
+    def mean(self, scores: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
+        odds = algebra.exp(scores - scores.max(axis=0))
         return odds / sum(odds)
 
     def score(self, means: np.ndarray) -> np.ndarray:
@@ -193,8 +195,8 @@ class SoftmaxLink(LogitLink):
         slopes *= len(means) / (len(means) - 1)
         return slopes
 
-    def loss(self, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
-        return -2 * (targets * np.log(means + 1e-300)).sum(axis=0)
+    def loss(self, targets: np.ndarray, means: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
+        return -2 * (targets * algebra.rough_log(means + 1e-300)).sum(axis=0)
 
     def unscaled_intercept(self, intercept: np.ndarray, scale: float) -> np.ndarray:
         return intercept - intercept.mean()
@@ -223,8 +225,8 @@ class LogLink(Link):
     def table_factor(self, scale: float) -> float:
         return 1.0  # Rescaling only shifts the scores, which `unscaled_intercept` undoes.
 
-    def mean(self, scores: np.ndarray) -> np.ndarray:
-        return exp(scores)
+    def mean(self, scores: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
+        return algebra.exp(scores)
 
     def score(self, means: np.ndarray) -> np.ndarray:
         return log(means)
@@ -232,8 +234,8 @@ class LogLink(Link):
     def slope(self, means: np.ndarray) -> np.ndarray:
         return means
 
-    def loss(self, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
-        likelihood = targets * np.log(means + 1e-300)
+    def loss(self, targets: np.ndarray, means: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
+        likelihood = targets * algebra.rough_log(means + 1e-300)
         likelihood -= means
         return -2 * likelihood.sum(axis=0)
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends import NUMPY
+from ..backends.portable_math import round_to_16_bits
 from ..common.forking import cached_property
 from ..encoding import cycles
 from ..encoding.privacy import MIN_ROWS
 from ..encoding.value_states import FLOAT32_EPSILON
-from .axes import LABEL, Axis, label_axis
+from .axes import LABEL, Axis, label_axis, levels_of
 from .grids import Distribution, grid_between, grid_of_listed, knots_of
-from .portable_math import round_to_16_bits
 from .sample import Sample, SampledAmounts
-from .terms import Term, TermKind, cosine_basis, smooth_basis, standardised
+from .terms import Term, TermKind, cells_on, cosine_basis, smooth_basis, standardised
 
 MAX_COARSE_FREQUENCY = 8  # of the cosines in the coarse curve
 MAX_FINE_FREQUENCY = 40  # of the cosines in the fine curve
@@ -41,14 +41,14 @@ class PreparedColumn:
         self.position = position
         self.candidate = sample.candidates[position]
         self._sample = sample
-        self.weights = sample.weights / sample.weights.sum()
+        self.weights = sample.shares
         self._shares: dict[Axis, np.ndarray] = {}
         self._coarse_axes: dict[tuple[str, int], Axis] = {}
         self.grid: Axis | None = None
         amounts = self.candidate.amounts
         if amounts is None:
             return
-        self.distribution = Distribution.of(amounts, sample.evidence)
+        self.distribution = Distribution.of(amounts, sample.evidence, sample.algebra)
         values = self.distribution.values
         self._are_whole = bool((values == np.rint(values)).all())
         if amounts.is_listed:
@@ -78,7 +78,7 @@ class PreparedColumn:
     def shares(self, axis: Axis) -> np.ndarray:
         """Return each level's share of the sample's weight."""
         if axis not in self._shares:
-            self._shares[axis] = np.bincount(axis.levels, self.weights, axis.size)
+            self._shares[axis] = self._sample.shares_by_cell(axis.levels, axis.size)
         return self._shares[axis]
 
     def has_no_amount_between(self, low: float, high: float) -> bool:
@@ -181,7 +181,7 @@ class PreparedColumn:
         _, starts, intervals = np.unique(buckets, return_index=True, return_inverse=True)
         new_ranks = np.append((ranks[starts] + np.maximum.reduceat(ranks, starts)) / 2, np.nan)
         level_of = np.append(intervals, starts.size)
-        return replace(axis, level_of=level_of[axis.level_of], levels=level_of.take(axis.levels), ranks=new_ranks)
+        return replace(axis, level_of=level_of[axis.level_of], levels=levels_of(level_of, axis.levels), ranks=new_ranks)
 
     # Bases, each as [function, level]
 
@@ -215,6 +215,12 @@ class PreparedColumn:
         assert self.grid.ranks is not None
         count = min(MAX_COARSE_FREQUENCY, self._midpoints.size - 1)
         return self._orthogonal_to_line(smooth_basis(self.grid.ranks, count))
+
+    def step_on_grid(self, cut_off: Axis) -> np.ndarray:
+        """Return for each interval of the grid the share of its weight that has level 1 on a cut-off's axis."""
+        assert self.grid is not None
+        shares = self._sample.shares_by_cell(cells_on([self.grid, cut_off]), 2 * self.grid.size).reshape(-1, 2)[:-1]
+        return shares[:, 1] / (shares.sum(axis=1) + 1e-300)
 
     def interaction_basis(self, axis: Axis, max_functions: int) -> np.ndarray:
         """Return the basis with which an axis enters an interaction. `max_functions` limits only an ordered axis."""

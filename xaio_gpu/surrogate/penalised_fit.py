@@ -5,12 +5,14 @@ a block by itself. A step of Newton's method goes through the blocks in turn, as
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.algebra import BasisFunctions, round_for_exact_sums, sums_by_cell
+from ..backends.algebra import round_for_exact_sums
+from .axes import level_type
+from .design import BasisFunctions, Design
 from .links import Link
 from .sample import Sample
 from .terms import Term, TermKind
@@ -64,6 +66,10 @@ class Block:
         ends = np.cumsum([0, *(term.coefficient_count for term in terms)])
         self.positions = {term: np.arange(ends[k], ends[k + 1]) for k, term in enumerate(terms)}
         self.is_diagonal = not has_intercept and terms[0].basis is None
+        self.algebra = model.sample.algebra
+        self._counts = [term.coefficient_count for term in terms] + [1] * has_intercept
+        bases = [term.functions for term in terms if term.basis is not None]
+        self._design = Design([*bases, model.constant] if has_intercept else bases, self.algebra)
         if earlier:
             self._reuse_information(earlier, model)
         else:
@@ -81,44 +87,29 @@ class Block:
         """Copy the information from an earlier joint block, and compute it only for the terms which that lacks."""
         self.curvature: np.ndarray = earlier.curvature
         self.penalties = np.zeros(0)
-        size = sum(term.coefficient_count for term in self.terms) + 1
-        sources = np.full(size, -1)  # The intercept is the last function of both blocks.
+        sources = np.full(self._design.width, -1)  # The intercept is the last function of both blocks.
         for term in filter(earlier.holds, self.terms):
             sources[self.positions[term]] = earlier.positions[term]
         self.information: np.ndarray = earlier.information[:, sources[:, None], sources]
         if new := [term for term in self.terms if not earlier.holds(term)]:
             positions = self.positions_of(new)
-            functions = [*(term.functions for term in self.terms), model.constant]
+            design = Design([term.functions for term in new], self.algebra)
             for matrix, weights in zip(self.information, self.curvature, strict=True):
-                matrix[positions] = model.sample.algebra.weighted_products(
-                    [term.functions for term in new], weights, functions
-                )
+                matrix[positions] = design.products(weights, self._design)
                 matrix[:, positions] = matrix[positions].T
 
     def compute_information(self, model: "AdditiveModel") -> None:
         """Compute the information under the model's present curvature."""
-        algebra = model.sample.algebra
         self.curvature = curvature = model.curvature[:1] if model.link.is_linear else model.curvature
-        if self.has_intercept:
-            functions = [*(term.functions for term in self.terms), model.constant]
-            information = np.array([algebra.weighted_products(functions, weights) for weights in curvature])
+        if self.is_diagonal:
+            self.information = self._project(curvature)
         else:
-            (term,) = self.terms
-            information = sums_by_cell(term.cells, curvature, term.size)
-            if term.basis is None:
-                information = term.project(information)
-            else:
-                functions = [BasisFunctions(term.basis, np.arange(term.size))]
-                information = np.array([algebra.weighted_products(functions, weights) for weights in information])
-        self.information = information
+            self.information = np.array([self._design.products(weights) for weights in curvature])
         self.penalties = np.zeros(0)
 
     def _by_function(self, by_term: Sequence[float]) -> np.ndarray:
         """Return each term's value once for each of its functions, and then 0 for any intercept."""
-        parts = [np.full(term.coefficient_count, value) for term, value in zip(self.terms, by_term, strict=True)]
-        if self.has_intercept:
-            parts.append(np.zeros(1))
-        return np.concatenate(parts)
+        return np.repeat([*by_term, 0.0][: len(self._counts)], self._counts)
 
     def _present_penalties(self, noise: float) -> np.ndarray:
         """Return the ridge of each function: the noise over its term's prior variance, plus its relative ridge."""
@@ -131,18 +122,23 @@ class Block:
     def _update_covariance(self, model: "AdditiveModel") -> None:
         """Compute the covariance again, unless no penalty has changed by more than a tenth."""
         penalties = self._present_penalties(model.noise)
-        if self.penalties.size and np.allclose(penalties, self.penalties, rtol=0.1, atol=0):
+        if self.penalties.size and (np.abs(penalties - self.penalties) <= 0.1 * self.penalties).all():
             return
         self.penalties = penalties
         if self.is_diagonal:
             self.covariance = 1 / (self.information + penalties)
         else:
-            inverse = model.sample.algebra.inverse
-            self.covariance = np.array([inverse(matrix + np.diag(penalties)) for matrix in self.information])
+            self.covariance = np.array(
+                [self.algebra.inverse(matrix + np.diag(penalties)) for matrix in self.information]
+            )
 
     def _multiply(self, matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        """Return each target's matrix times its vector. Unlike `@`, this adds in the same order on every machine."""
-        return matrices * vectors if self.is_diagonal else (matrices * vectors[:, None, :]).sum(axis=2)
+        """Return each target's symmetric matrix times its vector. All targets may share one matrix."""
+        if self.is_diagonal:
+            return matrices * vectors
+        if len(matrices) == 1:
+            return self.algebra.multiply(vectors, matrices[0])
+        return np.concatenate(list(map(self.algebra.multiply, vectors[:, None], matrices)))
 
     def sum_of_squares(self, coefficients: np.ndarray) -> float:
         """Return the sum of the squared effects of coefficients[target, function], weighted by the curvature."""
@@ -157,26 +153,22 @@ class Block:
 
     def _project(self, gradient: np.ndarray) -> np.ndarray:
         """Return the inner products of gradient[target, record] with the functions, as [target, function]."""
-        examples = {id(term.cells): term for term in self.terms}  # A column's line and curves share their cells.
-        sums = {key: sums_by_cell(term.cells, gradient, term.size) for key, term in examples.items()}
-        parts = [term.project(sums[id(term.cells)]) for term in self.terms]
-        if self.has_intercept:
-            parts.append(gradient.sum(axis=1, keepdims=True))
-        return np.hstack(parts)
+        if not self.is_diagonal:
+            return self._design.project(gradient)
+        (term,) = self.terms
+        return term.mask(self.algebra.exact_sums_by_cell(term.cells, gradient, term.size))
 
     def _update_variances(self, solution: np.ndarray, penalty_groups: PenaltyGroups) -> None:
         """Apply MacKay's rule: a prior variance is the sum of squared coefficients over their degrees of freedom."""
         diagonal = self.covariance if self.is_diagonal else self.covariance.diagonal(axis1=1, axis2=2)
         freedom = np.maximum(1 - self.penalties * diagonal, 0).mean(axis=0) * len(solution)
         squares = (solution**2).sum(axis=0)
-        groups = defaultdict(list)
-        for term in self.terms:
-            groups[penalty_groups(term)].append(term)
-        for terms in groups.values():
-            positions = self.positions_of(terms)
-            variance = float(np.clip(squares[positions].sum() / max(freedom[positions].sum(), 1e-12), *VARIANCE_RANGE))
-            for term in terms:
-                term.variance = variance
+        numbers: dict[Hashable, int] = {}
+        groups = [numbers.setdefault(penalty_groups(term), len(numbers)) for term in self.terms]
+        group_of = np.repeat([*groups, len(numbers)][: len(self._counts)], self._counts)
+        variances = np.bincount(group_of, squares) / np.maximum(np.bincount(group_of, freedom), 1e-12)
+        for term, variance in zip(self.terms, variances.clip(*VARIANCE_RANGE)[groups].tolist(), strict=True):
+            term.variance = variance
         self.effective_freedom = float(freedom.sum()) / len(solution)
 
     def solve(self, model: "AdditiveModel", gradient: np.ndarray, variance_updates: int) -> np.ndarray:
@@ -190,16 +182,9 @@ class Block:
                 self._update_variances(present + change, model.penalty_groups)
         return change
 
-    def effects(self, change: np.ndarray, records: int) -> np.ndarray:
+    def effects(self, change: np.ndarray) -> np.ndarray:
         """Return what a change of the coefficients adds to the scores, as [target, record]."""
-        tables: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # Terms that share their cells need only one look-up.
-        for term, positions in self.positions.items():
-            earlier, _ = tables.get(id(term.cells), (0.0, None))
-            tables[id(term.cells)] = earlier + term.table(change[:, positions]), term.cells
-        effects = np.zeros((len(change), records)) + (change[:, -1:] if self.has_intercept else 0.0)
-        for table, cells in tables.values():
-            effects += table.take(cells, axis=1)
-        return effects
+        return change.take(self.terms[0].cells, axis=1) if self.is_diagonal else self._design.effects(change)
 
     def move(self, model: "AdditiveModel", change: np.ndarray) -> None:
         """Add a change to the coefficients. The caller must update the model's scores."""
@@ -207,6 +192,16 @@ class Block:
             term.coefficients = term.coefficients + change[:, positions]
         if self.has_intercept:
             model.intercept = model.intercept + change[:, -1:]
+
+
+class _Step(NamedTuple):
+    """A step of Newton's method at one length, and where it leads."""
+
+    length: float
+    gain: float  # as a χ²
+    scores: np.ndarray
+    means: np.ndarray
+    deviance: float | None
 
 
 class AdditiveModel:
@@ -232,7 +227,7 @@ class AdditiveModel:
         self.link = link
         self.penalty_groups = penalty_groups
         self.terms: list[Term] = []
-        self.constant = BasisFunctions(np.ones((1, 1)), np.zeros(sample.records, np.intp))
+        self.constant = BasisFunctions(np.ones((1, 1)), np.zeros(sample.records, level_type(1)))
         self.weights = sample.weights * (sample.weights.sum() / (sample.weights**2 / sample.evidence).sum())
         self.effective_rows = float(self.weights.sum())
         self._weight_per_row = self.weights / sample.evidence
@@ -241,7 +236,7 @@ class AdditiveModel:
         self.effective_freedom = 1.0
         self.total_squares = 0.0
         self._blocks: dict[Term | None, Block] = {}  # The joint block has the key None.
-        self._set_means(link.mean(self.scores))
+        self._set_means(self.means_of(self.scores))
         self.total_squares = self.residual_squares
 
     @property
@@ -252,15 +247,23 @@ class AdditiveModel:
     def _dispersion(self) -> float:
         if self.sample.is_binary and self.link.is_binomial:
             return 1.0
-        return self.residual_squares / float(self.curvature.sum()) * self.effective_rows / self.residual_freedom
+        return self.residual_squares / float(self._total_curvature.sum()) * self.effective_rows / self.residual_freedom
 
-    def _set_means(self, means: np.ndarray) -> None:
-        """Set the expected targets, and everything that follows from the residuals."""
+    def means_of(self, scores: np.ndarray) -> np.ndarray:
+        """Return the expected targets under some scores."""
+        return self.link.mean(scores, self.sample.algebra)
+
+    def _set_means(self, means: np.ndarray, deviance: float | None = None) -> None:
+        """Set the expected targets, and everything that follows from the residuals. Give their deviance if known."""
         sample = self.sample
         self.means = means
-        self.gradient = round_for_exact_sums(self.weights * (sample.targets - means))
+        self._deviance = deviance
+        self._cell_sums: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}  # by the id of the cells
+        residuals = sample.targets - means
+        self.gradient = round_for_exact_sums(self.weights * residuals)
         self.curvature = round_for_exact_sums(self.weights * self.link.curvature(sample.targets, means))
-        squares = self.gradient * (sample.targets - means)
+        self._total_curvature = self.curvature.sum(axis=1, keepdims=True)
+        squares = self.gradient * residuals
         if sample.within_variance is not None:
             squares = squares + self.weights * sample.within_variance
         self.gradient_variance = squares * self._weight_per_row
@@ -270,27 +273,35 @@ class AdditiveModel:
 
     def cell_sums(self, cells: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the sums of the gradient and of the curvature, each as [target, cell], given each record's cell."""
-        return sums_by_cell(cells, self.gradient, size), self.curvature_by_cell(cells, size)
+        if id(cells) not in self._cell_sums:
+            gradient = self.sample.algebra.exact_sums_by_cell(cells, self.gradient, size)
+            # Holding the cells keeps their id from being reused.
+            self._cell_sums[id(cells)] = cells, gradient, self.curvature_by_cell(cells, size)
+        return self._cell_sums[id(cells)][1:]
 
     def curvature_by_cell(self, cells: np.ndarray, size: int) -> np.ndarray:
         """Return the sums of the curvature as [target, cell], given each record's cell."""
-        return sums_by_cell(cells, self.curvature, size)
+        return self.sample.algebra.exact_sums_by_cell(cells, self.curvature, size)
 
     def mean_effect(self, effects: np.ndarray) -> np.ndarray:
         """Return the mean of effects[target, record], weighted by the curvature, as [target, 1]."""
-        return (effects * self.curvature).sum(axis=1, keepdims=True) / self.curvature.sum(axis=1, keepdims=True)
+        return (effects * self.curvature).sum(axis=1, keepdims=True) / self._total_curvature
 
     def _deviance_of(self, means: np.ndarray) -> float:
-        return float((self.weights * self.link.loss(self.sample.targets, means)).sum())
+        return float((self.weights * self.link.loss(self.sample.targets, means, self.sample.algebra)).sum())
 
     def deviance(self, scores: np.ndarray | None = None) -> float:
         """Return the deviance, up to a constant, of the model's own scores or of the given ones."""
-        return self._deviance_of(self.means if scores is None else self.link.mean(scores))
+        if scores is not None and scores is not self.scores:
+            return self._deviance_of(self.means_of(scores))
+        if self._deviance is None:
+            self._deviance = self._deviance_of(self.means)
+        return self._deviance
 
     def shift(self, effects: np.ndarray) -> None:
         """Add effects[target, record] to the scores. The caller must make the terms agree."""
         self.scores = self.scores + effects
-        self._set_means(self.link.mean(self.scores))
+        self._set_means(self.means_of(self.scores))
 
     def add(self, term: Term) -> None:
         """Add a term, with coefficients of 0 until the next fit."""
@@ -303,7 +314,7 @@ class AdditiveModel:
             return
         effects = np.zeros(self.scores.shape)
         for term in terms:
-            effects += term.effects()
+            self.sample.algebra.add_from_table(term.table(), term.cells, effects)
             self.terms.remove(term)
             self._blocks.pop(term, None)
         mean = self.mean_effect(effects)
@@ -329,10 +340,8 @@ class AdditiveModel:
                 self._blocks[term] = Block(self, [term])
         return [self._blocks[key] for key in (None, *separate)]
 
-    def _line_search(
-        self, effects: np.ndarray, penalty_rise: Callable[[float], float], predicted_gain: float
-    ) -> tuple[float, np.ndarray]:
-        """Return a power of two by which to scale a step so that the penalised deviance falls, and the new means.
+    def _line_search(self, effects: np.ndarray, penalty_rise: Callable[[float], float], predicted_gain: float) -> _Step:
+        """Return a step, scaled by a power of two so that the penalised deviance falls.
 
         Args:
             effects: What the full step adds to the scores.
@@ -340,35 +349,38 @@ class AdditiveModel:
             predicted_gain: The χ² that the full step gains by the quadratic approximation.
         """
         if self.link.is_linear:
-            return 1.0, self.scores + effects
-        before = self.deviance()
+            scores = self.scores + effects
+            return _Step(1.0, predicted_gain, scores, scores, None)
 
-        def gain_at(length: float) -> tuple[float, np.ndarray]:
-            means = self.link.mean(self.scores + length * effects)
-            return round((before - self._deviance_of(means) - penalty_rise(length)) / self.noise, 4), means
+        def step_of(length: float) -> _Step:
+            scores = self.scores + length * effects
+            means = self.means_of(scores)
+            deviance = self._deviance_of(means)
+            gain = round((self.deviance() - deviance - penalty_rise(length)) / self.noise, 4)
+            return _Step(length, gain, scores, means, deviance)
 
-        length = 1.0
-        gain, means = gain_at(length)
-        while gain < 0.1 * length * predicted_gain - 0.01 and length > 1e-4:
-            length /= 2
-            gain, means = gain_at(length)
-        while gain > 1.1 * predicted_gain + 1 and 1 <= length < 4 and (doubled := gain_at(2 * length))[0] > gain:
-            length *= 2
-            gain, means = doubled
-        return length, means
+        step = step_of(1.0)
+        while step.gain < 0.1 * step.length * predicted_gain - 0.01 and step.length > 1e-4:
+            step = step_of(step.length / 2)
+        while step.gain > 1.1 * predicted_gain + 1 and 1 <= step.length < 4:
+            doubled = step_of(2 * step.length)
+            if doubled.gain <= step.gain:
+                break
+            step = doubled
+        return step
 
     def _solve(self, block: Block, gradient: np.ndarray, variance_updates: int) -> tuple[np.ndarray, np.ndarray]:
         """Return a block's step and its effects. If the information proves too low, compute it and solve again."""
         variances = [term.variance for term in block.terms]
         change = block.solve(self, gradient, variance_updates)
-        effects = block.effects(change, self.sample.records)
+        effects = block.effects(change)
         if (self.curvature * effects**2).sum() <= 1.5 * block.sum_of_squares(change) + self.noise:
             return change, effects
         for term, variance in zip(block.terms, variances, strict=True):
             term.variance = variance
         block.compute_information(self)
         change = block.solve(self, gradient, variance_updates)
-        return change, block.effects(change, self.sample.records)
+        return change, block.effects(change)
 
     def _newton_step(self, blocks: Sequence[Block], variance_updates: int) -> float:
         """Take one step of Newton's method through some blocks, and return the χ² that it was predicted to gain."""
@@ -385,11 +397,11 @@ class AdditiveModel:
         linear = sum(float((block.penalties * block.coefficients(self) * change).sum()) for block, change in steps)
         quadratic = sum(float((block.penalties * change**2).sum()) for block, change in steps)
         gain = (float((self.gradient * effects).sum()) - linear) / self.noise
-        length, means = self._line_search(effects, lambda length: length * (2 * linear + length * quadratic), gain)
+        step = self._line_search(effects, lambda length: length * (2 * linear + length * quadratic), gain)
         for block, change in steps:
-            block.move(self, length * change)
-        self.scores = self.scores + length * effects
-        self._set_means(means)
+            block.move(self, step.length * change)
+        self.scores = step.scores
+        self._set_means(step.means, step.deviance)
         return gain
 
     def fit(self, max_steps: int) -> None:

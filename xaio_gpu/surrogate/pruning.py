@@ -275,7 +275,7 @@ class TermTester:
         change = posterior.coefficients - before.coefficients
         if sum(np.ptp(term.table(change[:, block.positions[term]])) for term in block.terms) <= MAX_QUADRATIC_RANGE:
             return True
-        scores = self._pruned_scores + block.effects(change, model.sample.records)
+        scores = self._pruned_scores + block.effects(change)
         if self._families(group) <= significant:
             rise = (model.deviance(scores) - model.deviance(self._pruned_scores)) / model.noise
             z_score = round(math.sqrt(max(rise - sum(term.coefficient_count for term in group), 0)), 4)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..backends import NUMPY
-from ..backends.algebra import sums_by_cell
+from ..backends.algebra import Algebra, sums_by_cell
 from ..backends.arrays import Codes
 from ..counting.learning_sample import NO_UNIT
 from .sample import Candidate
@@ -60,7 +60,7 @@ def _without_common_factor(rows: np.ndarray) -> np.ndarray:
 
 
 def rows_without_copies(
-    candidates: Sequence[Candidate], classes: np.ndarray, rows: np.ndarray, chances: np.ndarray
+    candidates: Sequence[Candidate], classes: np.ndarray, rows: np.ndarray, chances: np.ndarray, algebra: Algebra
 ) -> np.ndarray:
     """Return how many of each record's rows are not copies.
 
@@ -80,13 +80,14 @@ def rows_without_copies(
     # One of very few columns may nearly identify the records. They then repeat simply because its labels do.
     if len(candidates) <= 3 and rows.size < 4 * max_labels:
         return rows.astype(np.float64)
-    columns = [candidate.distinct_value_codes() for candidate in candidates]
+    columns: list[Codes] = []
     distinct = _without_common_factor(rows).astype(np.float64)
-    for code in np.unique(classes):
+    for code in np.flatnonzero(np.bincount(classes)):
         records = np.flatnonzero(classes == code)
         class_rows = _without_common_factor(distinct[records].astype(np.int64))
         distinct[records] = class_rows
         if records.size >= MIN_RECORDS and class_rows.sum() > 1.01 * records.size:
+            columns = columns or [candidate.distinct_value_codes(algebra) for candidate in candidates]
             class_columns = [Codes(codes[records], size) for codes, size, _ in columns]
             by_chance = _share_equal_by_chance(class_columns, class_rows, chances[records])
             distinct[records] = class_rows if by_chance >= MIN_CHANCE_SHARE else 1 + (class_rows - 1) * by_chance

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import NUMPY
-from ..backends.algebra import Algebra
+from ..backends.algebra import Algebra, round_for_exact_sums
 from ..backends.arrays import Codes
 from ..common.forking import cached_property
 from ..encoding.privacy import MIN_ROWS
@@ -24,6 +24,16 @@ class SampledAmounts(NamedTuple):
     unit: Unit = "number"
     precision: type = np.float64  # the float type of the user's column
     is_listed: bool = False  # whether each amount has a code of its own, so that no unlisted amount can reach a table
+
+    def distinct(self, algebra: Algebra) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distinct values in ascending order, with any NaN last, and each record's offset among them."""
+        order = algebra.argsort(self.values)
+        ordered = self.values[order]
+        is_new = np.ones(order.size, bool)
+        is_new[1:] = (ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])
+        positions = np.empty(order.size, np.int32)
+        positions[order] = np.cumsum(is_new, dtype=np.int32) - 1
+        return ordered[is_new], positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +61,11 @@ class Candidate:
         """The records' codes, together with the number of codes."""
         return Codes(self.codes, self.rows.size)
 
-    def distinct_value_codes(self) -> Codes:
+    def distinct_value_codes(self, algebra: Algebra) -> Codes:
         """Return codes that tell all distinct values apart, even those that share a bin."""
         if self.amounts is None or self.amounts.is_listed:
             return self.coded
-        distinct, codes = np.unique(self.amounts.values, return_inverse=True)
+        distinct, codes = self.amounts.distinct(algebra)
         return NUMPY.factorize(NUMPY.pack([Codes(codes, distinct.size), self.coded]))[0]
 
     def take(self, records: np.ndarray) -> "Candidate":
@@ -83,6 +93,15 @@ class Sample:
     def records(self) -> int:
         """The number of records."""
         return self.weights.size
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each record's share of the weight, rounded for exact sums."""
+        return round_for_exact_sums(self.weights / self.weights.sum())
+
+    def shares_by_cell(self, cells: np.ndarray, size: int) -> np.ndarray:
+        """Return each cell's share of the weight, given each record's cell."""
+        return self.algebra.exact_sums_by_cell(cells, self.shares[None], size)[0]
 
     @property
     def means(self) -> np.ndarray:

@@ -169,7 +169,7 @@ def prepare_sample(
     if not positions:
         return None
     if len(positions) < len(columns) and is_whole:
-        drawn = _merge_equal_records(drawn, [sample.candidates[j].distinct_value_codes() for j in positions])
+        drawn = _merge_equal_records(drawn, [sample.candidates[j].distinct_value_codes(algebra) for j in positions])
         chances = np.ones(drawn.hashes.size)
         rows = drawn.sums[0]
         sample = replace(sample, candidates=_candidates(columns, drawn), targets=drawn.targets, hashes=drawn.hashes)
@@ -178,7 +178,7 @@ def prepare_sample(
     # Discount copies, repeated ids and uneven weights.
     distinct_rows = rows.astype(np.float64)
     if rows.max() > 1:
-        distinct_rows = redundancy.rows_without_copies(candidates, _classes(drawn, profile), rows, chances)
+        distinct_rows = redundancy.rows_without_copies(candidates, _classes(drawn, profile), rows, chances, algebra)
     id_effects = None
     if drawn.units.any():
         id_effects = redundancy.id_design_effects(drawn.units, candidates, _target_ranks(drawn.targets))

@@ -82,7 +82,7 @@ def screening_test(
         curvature: The sums of the model's curvature, as [target, cell].
     """
     if term.basis is None:
-        projected, information = term.project(gradient), term.project(curvature)
+        projected, information = term.mask(gradient), term.mask(curvature)
     else:
         projected, information = gradient @ term.basis.T, curvature @ term.basis.T**2
     chi_squares = projected**2 / np.maximum(information, 1e-300) / model.noise
@@ -133,5 +133,10 @@ class Posterior:
 
     def effects(self, terms: Sequence[Term]) -> np.ndarray:
         """Return what the terms add to the scores under the posterior mean, as [target, record]."""
-        tables = (term.table(self.coefficients[:, self._block.positions[term]]) for term in terms)
-        return np.sum([table.take(term.cells, axis=1) for table, term in zip(tables, terms, strict=True)], axis=0)
+        block = self._block
+        effects = np.zeros((len(self.coefficients), terms[0].cells.size))
+        for term in terms:
+            coefficients = self.coefficients.take(block.positions[term], axis=1)
+            table = coefficients if term.basis is None else coefficients @ term.basis
+            block.algebra.add_from_table(table, term.cells, effects)
+        return effects

@@ -18,7 +18,7 @@ from .penalised_fit import AdditiveModel
 from .rounding import with_labels_rounded
 from .sample import Sample
 from .significance import CERTAIN, EffectTest
-from .terms import Term, cells_of
+from .terms import Term, cells_of, cells_on
 
 MAX_NEGATIVE_SHARE = 0.25  # The log replaces a link that predicts a larger share of a positive target below 0.
 MIN_CONVEXITY = 3.0  # the z score of the residuals' upward curve from which the log link is tried
@@ -75,10 +75,9 @@ class Surrogate:
     @cached_property
     def variances(self) -> dict[Term, float]:
         """The variance of each term's effect over the sample, added up over the targets."""
-        weights = self.sample.weights / self.sample.weights.sum()
         variances = {}
         for term in self.terms:
-            shares = np.bincount(term.cells, weights, term.size)
+            shares = self.sample.shares_by_cell(cells_on(term.axes), term.size)  # Too many to keep.
             table = term.table()
             variances[term] = float((shares * (table - (shares * table).sum(axis=1, keepdims=True)) ** 2).sum())
         return variances

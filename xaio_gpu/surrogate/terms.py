@@ -8,9 +8,10 @@ from functools import reduce
 
 import numpy as np
 
-from ..backends.algebra import BasisFunctions
-from .axes import Axis
-from .portable_math import round_to_16_bits
+from ..backends.portable_math import round_to_16_bits
+from ..common.forking import cached_property
+from .axes import Axis, level_type
+from .design import BasisFunctions
 
 
 class TermKind(Enum):
@@ -32,7 +33,6 @@ class Term:
     kind: TermKind
     axes: tuple[Axis, ...]
     basis: np.ndarray | None  # [function, cell]; None if each cell has a coefficient of its own
-    cells: np.ndarray  # intp [record]: its cell, as an offset in the flattened table
     variance: float = 1.0  # the prior variance of each coefficient
     ln_choices: float = 0.0  # ln of the number of similar terms that the search could have ended with instead
     relative_ridge: float = 0.0  # an extra penalty on each coefficient, as a share of that coefficient's information
@@ -42,9 +42,19 @@ class Term:
     @classmethod
     def on_axes(cls, kind: TermKind, axes: Sequence[Axis], bases: Sequence[np.ndarray] | None) -> "Term":
         """Return a term whose basis is the tensor product of one basis[function, level] for each axis, if given."""
-        return cls(kind, tuple(axes), None if bases is None else reduce(np.kron, bases), cells_on(axes))
+        return cls(kind, tuple(axes), None if bases is None else reduce(tensor_product, bases))
 
-    @property
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """Each record's cell, as an offset in the flattened table."""
+        return cells_on(self.axes)
+
+    def replace_axis(self, old: Axis, new: Axis) -> None:
+        """Let the term read another axis of the same size."""
+        self.axes = tuple(new if axis is old else axis for axis in self.axes)
+        vars(self).pop("cells", None)
+
+    @cached_property
     def size(self) -> int:
         """The number of cells."""
         return math.prod(axis.size for axis in self.axes)
@@ -54,7 +64,7 @@ class Term:
         """The number of coefficients for each target."""
         return self.size if self.basis is None else len(self.basis)
 
-    @property
+    @cached_property
     def columns(self) -> list[int]:
         """The positions of the columns that the term reads, without repeats."""
         return list(dict.fromkeys(axis.column for axis in self.axes))
@@ -70,10 +80,8 @@ class Term:
         coefficients = self.coefficients if coefficients is None else coefficients
         return coefficients if self.basis is None else (coefficients[:, :, None] * self.basis).sum(axis=1)
 
-    def project(self, sums: np.ndarray) -> np.ndarray:
-        """Return the inner products of sums[target, cell] with the basis functions, as [target, function]."""
-        if self.basis is not None:
-            return (sums[:, None, :] * self.basis).sum(axis=2)
+    def mask(self, sums: np.ndarray) -> np.ndarray:
+        """Return sums[target, cell] with 0 for the cells that have no coefficient. The term must have no basis."""
         return sums if self.has_coefficient is None else sums * self.has_coefficient
 
     def effects(self) -> np.ndarray:
@@ -83,15 +91,23 @@ class Term:
 
 def cells_of(levels: Sequence[np.ndarray], sizes: Sequence[int]) -> np.ndarray:
     """Return each record's cell in a flattened table, given its level on each axis. The last axis varies fastest."""
-    cells = levels[0]
+    cells: np.ndarray = levels[0].astype(level_type(math.prod(sizes)), copy=False)
     for axis_levels, size in zip(levels[1:], sizes[1:], strict=True):
-        cells = cells * size + axis_levels
+        cells = cells * size
+        cells += axis_levels
     return cells
 
 
 def cells_on(axes: Sequence[Axis]) -> np.ndarray:
     """Return the cell of each of the sample's records, in a flattened table with these axes."""
     return cells_of([axis.levels for axis in axes], [axis.size for axis in axes])
+
+
+def tensor_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the Kronecker product of two bases[function, level]: every product of their functions, by cell."""
+    return (first[:, None, :, None] * second[:, None, :]).reshape(
+        len(first) * len(second), first.shape[1] * second.shape[1]
+    )
 
 
 def standardised(basis: np.ndarray, shares: np.ndarray) -> np.ndarray:
