@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..kernels.packed_bases import PackedBases
-from ..kernels.tree_layout import SmallTree
+from ..kernels.tree_layout import SmallTree, TreeAxes
 from . import numpy_trees, portable_math
 
 Item = TypeVar("Item")
@@ -71,7 +71,9 @@ class Algebra:
 
     def multiply(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Return the product of two matrices, with the terms of each element added from the first to the last."""
-        return np.array([np.add.accumulate(row[:, None] * right)[-1] + 0.0 for row in left])
+        if len(left) < len(right):
+            return np.array([np.add.accumulate(row[:, None] * right)[-1] + 0.0 for row in left])
+        return sum(map(np.outer, left.T, right), np.zeros(1))
 
     def inverse(self, matrix: np.ndarray) -> np.ndarray:
         """Return the inverse of a symmetric, positive definite matrix."""
@@ -92,7 +94,7 @@ class Algebra:
 
     def rounded_rows(self, packed: PackedBases, records: np.ndarray, factors: np.ndarray) -> np.ndarray:
         """Return [record, function]: some records' rows of the design matrix, each times a factor, as whole numbers."""
-        return np.rint(packed.rows(records, len(packed.sizes)) * factors[:, None])
+        return np.rint(np.vstack([packed.functions(number, records) for number in range(packed.bases)]) * factors).T
 
     def sum_rows_by_cell(
         self, cells: np.ndarray, size: int, packed: PackedBases, bases: int, records: np.ndarray, weights: np.ndarray
@@ -110,9 +112,7 @@ class Algebra:
         """
         cells = cells[records]
         sums = [np.zeros((0, size))]
-        for number in range(bases):
-            functions = packed.basis(number).T.take(packed.cells[records, number], axis=1)
-            sums.append(sums_by_cell(cells, functions * weights, size))
+        sums += [sums_by_cell(cells, packed.functions(number, records) * weights, size) for number in range(bases)]
         return np.bincount(cells, weights, size), np.vstack(sums).T
 
     # Trees
@@ -121,13 +121,13 @@ class Algebra:
         self,
         levels: np.ndarray,
         sums: np.ndarray,
-        is_label: np.ndarray,
+        axes: TreeAxes,
         candidate_axes: np.ndarray,
         ridge: float,
         min_rows: float,
     ) -> tuple[SmallTree, np.ndarray]:
         """Return one regression tree, and its sums[statistic, leaf]. `numpy_trees.grow` describes the arguments."""
-        return numpy_trees.grow(levels, sums, is_label, candidate_axes, ridge, min_rows)
+        return numpy_trees.grow(levels, sums, axes, candidate_axes, ridge, min_rows)
 
     def add_tree(self, tree: SmallTree, values: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
         """Add values[target, the record's leaf] to out[target, record], given levels[axis, record]."""

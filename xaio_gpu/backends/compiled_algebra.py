@@ -1,5 +1,6 @@
 """The learner's operations as Numba kernels."""
 
+import itertools
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ import numpy as np
 
 from ..common.forking import IMPORT_LOCK
 from ..kernels.packed_bases import PADDING, PackedBases
-from ..kernels.tree_layout import MAX_TREE_LEVELS, STATISTICS_AT_A_TIME, TREE_DEPTH, SmallTree
+from ..kernels.tree_layout import MAX_TREE_LEVELS, STATISTICS_AT_A_TIME, TREE_DEPTH, SmallTree, TreeAxes
 from .algebra import Algebra, Item, ItemResult
 
 _THREAD_NAME = "xaio_gpu learner"
@@ -91,22 +92,24 @@ class CompiledAlgebra(Algebra):
     def sum_rows_by_cell(
         self, cells: np.ndarray, size: int, packed: PackedBases, bases: int, records: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        sizes = packed.sizes[:bases]
-        starts = packed.function_starts[: bases + 1]
-        is_tallied = 2 * size * sizes <= records.size  # Most cells of a larger cross table would stay empty.
-        counts = starts[1:] - starts[:-1]
-        columns = np.cumsum([1, *np.where(is_tallied, sizes, counts + -counts % PADDING).tolist()])
-        layout = is_tallied.nonzero()[0], (~is_tallied).nonzero()[0], columns[:-1]
+        starts = packed.function_starts[: bases + 1].tolist()
+        # A cross table with more cells than records would stay mostly empty.
+        sizes = np.diff(packed.cell_starts[: bases + 1]).tolist()
+        tallied = next((number for number, other in enumerate(sizes) if size * other > records.size), bases)
+        widths = [_padded(stop - start) for start, stop in itertools.pairwise(starts)]
+        columns = np.cumsum([1, *sizes[:tallied], *widths[tallied:]])
         table = np.zeros((size, columns[-1]))
         out = np.empty((size, starts[-1] + PADDING))
-        _kernels("linear_algebra").sum_rows_by_cell(cells, packed, (records, weights), layout, table, out)
+        _kernels("linear_algebra").sum_rows_by_cell(
+            cells, packed, (records, weights), tallied, columns[:-1], table, out
+        )
         return table[:, 0], out[:, : starts[-1]]
 
     def grow_tree(
         self,
         levels: np.ndarray,
         sums: np.ndarray,
-        is_label: np.ndarray,
+        axes: TreeAxes,
         candidate_axes: np.ndarray,
         ridge: float,
         min_rows: float,
@@ -119,7 +122,7 @@ class CompiledAlgebra(Algebra):
         scratch = histograms, np.empty(MAX_TREE_LEVELS, np.intp), np.empty(MAX_TREE_LEVELS), np.empty((2, len(sums)))
         by_leaf = np.zeros((2**TREE_DEPTH, width))
         _kernels("tree_growing").grow(
-            tree, records, is_label, candidate_axes, (float(ridge), float(min_rows)), scratch, by_leaf
+            tree, records, axes, candidate_axes, (float(ridge), float(min_rows)), scratch, by_leaf
         )
         return tree, by_leaf.T[: len(sums)]
 

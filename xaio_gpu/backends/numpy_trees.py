@@ -6,7 +6,7 @@ then the curvature for each target, and last the number of rows.
 
 import numpy as np
 
-from ..kernels.tree_layout import MAX_TREE_LEVELS, TREE_DEPTH, SmallTree
+from ..kernels.tree_layout import TREE_DEPTH, SmallTree, TreeAxes
 
 
 def _descend(tree: SmallTree, nodes: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ def _order_by_mean_residual(histograms: np.ndarray, ridge: float) -> np.ndarray:
 def grow(
     levels: np.ndarray,
     sums: np.ndarray,
-    is_label: np.ndarray,
+    axes: TreeAxes,
     candidate_axes: np.ndarray,
     ridge: float,
     min_rows: float,
@@ -50,24 +50,24 @@ def grow(
     """Return a tree in which each node takes the split that gains most, if any gains, and its sums[statistic, leaf].
 
     Args:
-        is_label: [axis]: whether its levels have no order. They are then ordered in each node by their mean residual.
         candidate_axes: [depth, candidate]: the axes that the nodes at each depth may split on.
         ridge: The penalty that is added to the curvature of each leaf.
         min_rows: The fewest rows on each side of a split.
     """
     tree = SmallTree.without_splits()
     nodes = np.ones(levels.shape[1], np.intp)
-    for depth, axes in enumerate(candidate_axes.tolist()):
+    for depth, candidates in enumerate(candidate_axes.tolist()):
         n_nodes = 2**depth
         best_gains = np.zeros(n_nodes)
-        for axis in axes:
-            cells = (nodes - n_nodes) * MAX_TREE_LEVELS + levels[axis]
-            flat_histograms = [np.bincount(cells, statistic, n_nodes * MAX_TREE_LEVELS) for statistic in sums]
-            histograms = np.reshape(flat_histograms, (-1, n_nodes, MAX_TREE_LEVELS))
-            if is_label[axis]:
+        for axis in candidates:
+            size = axes.sizes[axis]
+            cells = (nodes - n_nodes) * size + levels[axis]
+            flat_histograms = [np.bincount(cells, statistic, n_nodes * size) for statistic in sums]
+            histograms = np.reshape(flat_histograms, (-1, n_nodes, size))
+            if axes.is_label[axis]:
                 order = _order_by_mean_residual(histograms, ridge)
             else:
-                order = np.tile(np.arange(MAX_TREE_LEVELS), (n_nodes, 1))
+                order = np.tile(np.arange(size), (n_nodes, 1))
             left = np.take_along_axis(histograms, order[None], axis=2).cumsum(axis=2)
             right = left[:, :, -1:] - left
             gains = _scores(left, ridge) + _scores(right, ridge) - _scores(left[:, :, -1:], ridge)
@@ -75,6 +75,7 @@ def grow(
             for node in np.flatnonzero(gains.max(axis=1) > best_gains).tolist():
                 best_gains[node] = gains[node].max()
                 tree.axes[n_nodes + node] = axis
-                tree.goes_right[n_nodes + node, order[node]] = np.arange(MAX_TREE_LEVELS) > gains[node].argmax()
+                tree.goes_right[n_nodes + node] = False
+                tree.goes_right[n_nodes + node, order[node]] = np.arange(size) > gains[node].argmax()
         nodes = _descend(tree, nodes, levels)
     return tree, np.array([np.bincount(nodes - 2**TREE_DEPTH, statistic, 2**TREE_DEPTH) for statistic in sums])

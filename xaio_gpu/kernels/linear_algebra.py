@@ -49,12 +49,12 @@ def gather_rows(packed: "PackedBases", records: np.ndarray, factors: np.ndarray,
     """Set out[k] to the design matrix's row of records[k], times factors[k], rounded. Its rows must be padded."""
     starts = packed.function_starts
     for k in range(records.size):
-        cells = packed.cells[np.uint64(records[k])]
+        record = np.uint64(records[k])
         row = out[k]
         factor = broadcast(factors[k])
-        for basis in range(cells.size):
+        for basis in range(len(packed.cells)):
             count = starts[basis + 1] - starts[basis]
-            first_value = packed.value_starts[basis] + cells[basis] * count
+            first_value = packed.value_starts[basis] + packed.cells[basis, record] * count
             for j in range(0, count, LANES):  # The next basis overwrites what the last vector has too much.
                 scaled = load(packed.values, first_value + j) * factor
                 store(row, starts[basis] + j, scaled + broadcast(_ROUNDER) + broadcast(-_ROUNDER))
@@ -74,49 +74,45 @@ def sum_rows_by_cell(
     cells: np.ndarray,
     packed: "PackedBases",
     weighted_records: tuple[np.ndarray, np.ndarray],
-    layout: tuple[np.ndarray, np.ndarray, np.ndarray],
+    tallied: int,
+    columns: np.ndarray,
     table: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Set out[cell] to the weighted sum of the design matrix's rows of the records in that cell. Its rows are padded.
 
-    The weights are added up in a cross table first. That has a column for each cell of a *tallied* basis, and for each
-    function of a *gathered* one.
+    The weights are added up in a cross table first. That has a column for each cell of the first bases, and for each
+    function of the others.
 
     Args:
         cells: The cell of every record.
         weighted_records: The positions of the records to add up, and their weights.
-        layout: The numbers of the tallied bases, those of the gathered ones, and each basis's first column.
+        tallied: The number of bases that have a column for each cell.
+        columns: The first column of each basis.
         table: Zeros, as [cell, column]. The first column ends as each cell's total weight.
     """
     records, weights = weighted_records
-    tallied, gathered, columns = layout
     for k in range(records.size):
-        record_cells = packed.cells[np.uint64(records[k])]
-        sums = table[np.uint64(cells[np.uint64(records[k])])]
+        record = np.uint64(records[k])
+        sums = table[np.uint64(cells[record])]
         weight = weights[k]
         sums[0] += weight
-        for i in range(tallied.size):
-            basis = np.uint64(tallied[i])
-            sums[np.uint64(columns[basis] + record_cells[basis])] += weight
-        for i in range(gathered.size):
-            basis = np.uint64(gathered[i])
-            _add_functions(packed, np.int64(basis), record_cells[basis], weight, sums, columns[basis])
+        for basis in range(tallied):
+            sums[np.uint64(columns[basis] + packed.cells[basis, record])] += weight
+        for basis in range(max(tallied, 0), columns.size):
+            _add_functions(packed, basis, packed.cells[basis, record], weight, sums, columns[basis])
 
     starts = packed.function_starts
     for cell in range(len(table)):
         sums = table[cell]
-        next_gathered = 0
         for basis in range(columns.size):
             count = starts[basis + 1] - starts[basis]
-            is_gathered = next_gathered < gathered.size and gathered[next_gathered] == basis
-            next_gathered += is_gathered
             for j in range(0, count, LANES):
-                if is_gathered:
-                    total = load(sums, columns[basis] + j)
-                else:
+                if basis < tallied:
                     total = broadcast(0.0)
-                    for other in range(packed.sizes[basis]):
+                    for other in range(packed.cell_starts[basis + 1] - packed.cell_starts[basis]):
                         functions = load(packed.values, packed.value_starts[basis] + other * count + j)
                         total = total + broadcast(sums[np.uint64(columns[basis] + other)]) * functions
+                else:
+                    total = load(sums, columns[basis] + j)
                 store(out[cell], starts[basis] + j, total)

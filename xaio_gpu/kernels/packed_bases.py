@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 PADDING = 8  # Kernels read and write whole vectors, so arrays of functions have this many spare elements at the end.
+SPARE_RECORDS = 32  # Arrays that lie a power of two apart would compete for the same lines of the cache.
 
 
 class PackedBases(NamedTuple):
@@ -13,16 +14,22 @@ class PackedBases(NamedTuple):
     The functions of all bases are numbered together, in the order of the bases.
     """
 
-    cells: np.ndarray  # int32 [record, basis]
+    cells: np.ndarray  # [basis, record], and then `SPARE_RECORDS` that mean nothing
     values: np.ndarray  # whole numbers: one basis after another, each as [cell, function], and then `PADDING` zeros
     value_starts: np.ndarray  # [basis + 1]: the position of its first value
     function_starts: np.ndarray  # [basis + 1]: the number of its first function
-    sizes: np.ndarray  # [basis]: its number of cells
+    cell_starts: np.ndarray  # [basis + 1]: how many cells the bases before it have
+
+    @property
+    def bases(self) -> int:
+        """The number of bases."""
+        return len(self.cells)
 
     def basis(self, number: int) -> np.ndarray:
         """Return one basis, as [cell, function]."""
-        return self.values[self.value_starts[number] : self.value_starts[number + 1]].reshape(self.sizes[number], -1)
+        values = self.values[self.value_starts[number] : self.value_starts[number + 1]]
+        return values.reshape(self.cell_starts[number + 1] - self.cell_starts[number], -1)
 
-    def rows(self, records: np.ndarray, bases: int) -> np.ndarray:
-        """Return [record, function]: some records' rows of the design matrix, for so many of the first bases."""
-        return np.hstack([self.basis(number)[self.cells[records, number]] for number in range(bases)])
+    def functions(self, number: int, records: np.ndarray) -> np.ndarray:
+        """Return one basis's functions in some records, as [function, record]."""
+        return self.basis(number).T.take(self.cells[number, records], axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .jit import inlined, kernel, subroutine
 from .lanes import add_four
-from .tree_layout import MAX_TREE_LEVELS, STATISTICS_AT_A_TIME, TREE_DEPTH, SmallTree
+from .tree_layout import MAX_TREE_LEVELS, STATISTICS_AT_A_TIME, TREE_DEPTH, SmallTree, TreeAxes
 
 
 @subroutine
@@ -44,17 +44,12 @@ def add_tree(tree: SmallTree, values: np.ndarray, levels: np.ndarray, nodes: np.
 def _fill_histograms(
     levels: np.ndarray, by_record: np.ndarray, nodes: np.ndarray, depth: int, axes: np.ndarray, histograms: np.ndarray
 ) -> None:
-    """Set histograms[candidate axis, node at this depth, level] to the sum of by_record[record, statistic].
+    """Add by_record[record, statistic] to histograms[candidate axis, node at this depth, level].
 
     Three axes are filled at a time, so that records of one level need not wait for each other.
     """
     width = by_record.shape[1]
     first_node = 2**depth
-    for candidate in range(axes.size):
-        for node in range(first_node):
-            for level in range(MAX_TREE_LEVELS):
-                for statistic in range(width):
-                    histograms[candidate, node, level, statistic] = 0.0
     for candidate in range(0, axes.size, 3):
         second, third = min(candidate + 1, axes.size - 1), min(candidate + 2, axes.size - 1)
         first_levels, second_levels, third_levels = levels[axes[candidate]], levels[axes[second]], levels[axes[third]]
@@ -82,14 +77,14 @@ def _sort_by_mean_residual(
     best_score = -1.0
     for target in range(targets if targets > 1 else 0):
         score = 0.0
-        for level in range(MAX_TREE_LEVELS):
+        for level in range(order.size):
             score += histogram[level, target] * (
                 histogram[level, target] / (histogram[level, targets + target] + 2 * ridge)
             )
         if score > best_score:
             best_target = target
             best_score = score
-    for level in range(MAX_TREE_LEVELS):
+    for level in range(order.size):
         mean = histogram[level, best_target] / (histogram[level, targets + best_target] + 2 * ridge)
         rank = level
         while rank and means[rank - 1] > mean:
@@ -114,14 +109,14 @@ def _best_cut(
     for statistic in range(statistics):
         left[statistic] = 0.0
         total = 0.0
-        for rank in range(MAX_TREE_LEVELS):
+        for rank in range(order.size):
             total += histogram[np.uint64(order[rank]), statistic]
         whole[statistic] = total
     whole_score = 0.0
     for target in range(targets):
         whole_score += whole[target] ** 2 / (whole[targets + target] + ridge)
     best_gain, best_cut = 0.0, 0
-    for cut in range(MAX_TREE_LEVELS):
+    for cut in range(order.size):
         level = np.uint64(order[cut])
         if histogram[level, statistics - 1] == 0:  # A level without rows changes nothing.
             continue
@@ -143,7 +138,7 @@ def _best_cut(
 def grow(
     tree: SmallTree,
     records: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    is_label: np.ndarray,
+    axes: TreeAxes,
     candidate_axes: np.ndarray,
     regularisation: tuple[float, float],
     scratch: tuple,
@@ -159,25 +154,33 @@ def grow(
     """
     levels, sums, by_record, nodes = records
     ridge, min_rows = regularisation
-    histograms, order, means, sides = scratch
+    histograms, all_levels, means, sides = scratch
     for statistic in range(len(sums)):
         for record in range(nodes.size):
             by_record[record, statistic] = sums[statistic, record]
     for depth in range(TREE_DEPTH):
+        for candidate, axis in enumerate(candidate_axes[depth]):
+            for node in range(2**depth):
+                for level in range(axes.sizes[axis]):
+                    for statistic in range(by_record.shape[1]):
+                        histograms[candidate, node, level, statistic] = 0.0
         _fill_histograms(levels, by_record, nodes, depth, candidate_axes[depth], histograms)
         for node in range(2**depth, 2 ** (depth + 1)):
             best_gain = 0.0
-            for candidate in range(candidate_axes.shape[1]):
+            for candidate, axis in enumerate(candidate_axes[depth]):
                 histogram = histograms[candidate, node - 2**depth]
-                for level in range(MAX_TREE_LEVELS):
+                order = all_levels[: axes.sizes[axis]]
+                for level in range(order.size):
                     order[level] = level
-                if is_label[candidate_axes[depth, candidate]]:
+                if axes.is_label[axis]:
                     _sort_by_mean_residual(histogram, len(sums) // 2, ridge, order, means)
                 gain, cut = _best_cut(histogram, order, ridge, min_rows, sides)
                 if gain > best_gain:
                     best_gain = gain
-                    tree.axes[node] = candidate_axes[depth, candidate]
-                    for rank in range(MAX_TREE_LEVELS):
+                    tree.axes[node] = axis
+                    for level in range(MAX_TREE_LEVELS):
+                        tree.goes_right[node, level] = False
+                    for rank in range(order.size):
                         tree.goes_right[node, order[rank]] = rank > cut
         _descend(tree, depth, levels, nodes)
     width = by_record.shape[1]

@@ -9,6 +9,13 @@ MAX_TREE_LEVELS = 64  # the most levels that an axis may have
 STATISTICS_AT_A_TIME = 4  # that the kernel adds to a histogram in one instruction
 
 
+class TreeAxes(NamedTuple):
+    """The axes that a tree may split on. Each array is [axis]."""
+
+    sizes: np.ndarray  # its number of levels
+    is_label: np.ndarray  # whether its levels have no order; each node then orders them by their mean residual
+
+
 class SmallTree(NamedTuple):
     """The splits of a complete binary tree of depth `TREE_DEPTH`.
 

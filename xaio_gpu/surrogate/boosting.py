@@ -1,24 +1,20 @@
 """Gradient boosting of small trees on the residuals, for the many faint interactions that no test would accept alone.
 
-A split, together with the one or two above it, is a table on up to three axes. So the trees become ordinary terms.
-Early stopping on held-out records decides how many trees there are.
+Early stopping on held-out records decides how many trees there are. `tree_tables.py` turns them into ordinary terms.
 """
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.portable_math import round_to_16_bits
 from ..encoding.privacy import MIN_ROWS
-from ..kernels.tree_layout import TREE_DEPTH, SmallTree
+from ..kernels.tree_layout import TREE_DEPTH, TreeAxes
 from .axes import Axis
 from .penalised_fit import AdditiveModel
-from .terms import Term, TermKind
+from .tree_tables import GrownTree, trees_as_terms
 
 LEARNING_RATE = 0.2
 MAX_TREES = 400
@@ -43,7 +39,6 @@ class _Booster:
     Args:
         scores: The scores to start from, as [target, record].
         levels: The levels that trees split on, as [axis, record].
-        is_label: Whether each axis has unordered levels.
     """
 
     def __init__(
@@ -51,11 +46,11 @@ class _Booster:
         model: AdditiveModel,
         scores: np.ndarray,
         levels: np.ndarray,
-        is_label: np.ndarray,
+        axes: TreeAxes,
         is_held_out: np.ndarray,
     ) -> None:
         self._model = model
-        self._is_label = is_label
+        self._axes = axes
         self._ridge = LEAF_RIDGE * min(max(model.noise, MIN_NOISE), 1.0)
         training = np.flatnonzero(~is_held_out)
         count = math.ceil(training.size / MAX_RECORDS_PER_TREE)
@@ -82,8 +77,8 @@ class _Booster:
         statistics[:-1] *= self._weights[records]
         return statistics
 
-    def grow(self, number: int, allowed_axes: np.ndarray) -> tuple[SmallTree, np.ndarray, np.ndarray]:
-        """Grow a tree and add it to the scores. Return it with its values[target, leaf] and each leaf's evidence.
+    def grow(self, number: int, allowed_axes: np.ndarray) -> GrownTree:
+        """Grow a tree, add it to the scores, and return it.
 
         Args:
             number: The number of trees so far, which selects the subsample.
@@ -93,11 +88,11 @@ class _Booster:
         subsample = number % len(self._subsamples)
         levels = self._subsample_levels[subsample]
         statistics = self._statistics(self._subsamples[subsample])
-        tree, by_leaf = algebra.grow_tree(levels, statistics, self._is_label, allowed_axes, self._ridge, 2 * MIN_ROWS)
+        tree, by_leaf = algebra.grow_tree(levels, statistics, self._axes, allowed_axes, self._ridge, 2 * MIN_ROWS)
         targets = len(self.scores)
         values = LEARNING_RATE * by_leaf[:targets] / (by_leaf[targets:-1] + self._ridge)
         algebra.add_tree(tree, values, self._levels, self.scores)
-        return tree, values, by_leaf[-1]
+        return GrownTree(tree, values, by_leaf[-1])
 
     def held_out_losses(self) -> np.ndarray:
         """Return each held-out record's part of the deviance."""
@@ -108,14 +103,14 @@ class _Booster:
         )
 
 
-def _best_tree_count(model: AdditiveModel, levels: np.ndarray, is_label: np.ndarray, allowed_axes: np.ndarray) -> int:
+def _best_tree_count(model: AdditiveModel, levels: np.ndarray, axes: TreeAxes, allowed_axes: np.ndarray) -> int:
     """Return how many trees do best on held-out records. The smaller the sample, the more folds are used."""
     folds = model.sample.folds(FOLDS)
     boosters = []
     for fold in range(min(FOLDS, math.ceil(ENOUGH_HELD_OUT * FOLDS / folds.size))):
         is_held_out = folds == fold
         if is_held_out.any() and not is_held_out.all():
-            boosters.append(_Booster(model, model.scores_without(is_held_out), levels, is_label, is_held_out))
+            boosters.append(_Booster(model, model.scores_without(is_held_out), levels, axes, is_held_out))
     if not boosters:
         return 0
 
@@ -136,84 +131,22 @@ def _best_tree_count(model: AdditiveModel, levels: np.ndarray, is_label: np.ndar
     return kept if gains.sum() > MIN_Z_SCORE * math.sqrt((gains**2 / evidence).sum()) else 0
 
 
-class _SplitEffect(NamedTuple):
-    """What one split adds to the mean of its node. An axis is given by its offset among the boosted axes."""
-
-    path: list[tuple[int, np.ndarray]]  # for each split above it: the axis, and a mask of the levels that lead here
-    axis: int
-    goes_right: np.ndarray  # bool [level]
-    changes: np.ndarray  # [target, side], with the left side first
-
-
-def _decompose_tree(tree: SmallTree, values: np.ndarray, weights: np.ndarray) -> tuple[list[_SplitEffect], np.ndarray]:
-    """Return a tree as the effects of its splits and its mean[target, 1], given its leaves' values and weights."""
-    effects = []
-    is_split = np.count_nonzero(tree.goes_right, axis=1) > 0
-    for depth in reversed(range(TREE_DEPTH)):
-        children, weights = values.reshape(len(values), -1, 2), weights.reshape(-1, 2)
-        values = (children * weights).sum(axis=2) / (weights.sum(axis=1) + 1e-300)
-        weights = weights.sum(axis=1)
-        for k, node in enumerate(range(2**depth, 2 ** (depth + 1))):
-            if is_split[node]:
-                turns = [(node >> (up + 1), node >> up & 1) for up in range(depth)]  # each ancestor, and the side taken
-                path = [(int(tree.axes[at]), tree.goes_right[at] == side) for at, side in turns if is_split[at]]
-                changes = children[:, k] - values[:, k, None]
-                effects.append(_SplitEffect(path, int(tree.axes[node]), tree.goes_right[node], changes))
-    return effects, values
-
-
-def _as_term(splits: Sequence[_SplitEffect], axes: Sequence[Axis], merged_axes: dict[tuple[int, bytes], Axis]) -> Term:
-    """Return the sum of some splits that have the same axes. Levels that no split tells apart are merged.
-
-    Args:
-        merged_axes: A cache of the axes with merged levels, so that terms share them.
-    """
-    masks = defaultdict(list)
-    for split in splits:
-        for k, mask in [*split.path, (split.axis, split.goes_right)]:
-            masks[k].append(mask[: axes[k].size])
-    used_axes = sorted(masks)
-    coarse, kept_levels = [], []
-    for k in used_axes:
-        first_with: dict[tuple[bool, ...], int] = {}
-        sides_by_level = zip(*(mask.tolist() for mask in masks[k]), strict=True)
-        first_alike = [first_with.setdefault(sides, level) for level, sides in enumerate(sides_by_level)]
-        kept_levels.append(list(first_with.values()))
-        new_levels = np.searchsorted(kept_levels[-1], first_alike)
-        key = k, new_levels.tobytes()
-        if key not in merged_axes:
-            merged_axes[key] = axes[k].merged(new_levels)
-        coarse.append(merged_axes[key])
-    mesh = dict(zip(used_axes, np.ix_(*kept_levels), strict=True))
-    table = np.zeros((len(splits[0].changes), *(axis.size for axis in coarse)))
-    for split in splits:
-        change = split.changes[:, split.goes_right[mesh[split.axis]].astype(np.intp)]
-        for k, mask in split.path:
-            change = change * mask[mesh[k]]
-        table += change
-    return replace(Term.on_axes(TermKind.TREES, coarse, None), coefficients=table.reshape(len(table), -1))
-
-
 def boost(model: AdditiveModel, axes: Sequence[Axis]) -> None:
     """Boost trees on some axes, and add their tables to the model. No axis may exceed `MAX_TREE_LEVELS` levels."""
     levels = np.stack([axis.levels for axis in axes], dtype=np.uint8, casting="unsafe")
-    is_label = np.array([axis.thresholds is None for axis in axes])
+    tree_axes = TreeAxes(np.array([axis.size for axis in axes]), np.array([axis.thresholds is None for axis in axes]))
     # Each depth may split on a random half of the axes, so that near copies take turns.
     generator = np.random.RandomState(0)  # NumPy never changes this generator's stream.
     shuffled = generator.random_sample((MAX_TREES, TREE_DEPTH, len(axes))).argsort()
     allowed_axes = np.sort(shuffled[:, :, : len(axes) // 2 + 1])
-    count = _best_tree_count(model, levels, is_label, allowed_axes)
+    count = _best_tree_count(model, levels, tree_axes, allowed_axes)
     if not count:
         return
-    booster = _Booster(model, model.scores, levels, is_label, np.zeros(model.sample.records, bool))
-    by_axes = defaultdict(list)
-    for number in range(count):
-        splits, mean = _decompose_tree(*booster.grow(number, allowed_axes[number]))
-        model.intercept = model.intercept + mean
-        for split in splits:
-            by_axes[frozenset([split.axis, *(axis for axis, _ in split.path)])].append(split)
-    merged_axes: dict[tuple[int, bytes], Axis] = {}
-    model.terms += [_as_term(splits, axes, merged_axes) for splits in by_axes.values()]
+    booster = _Booster(model, model.scores, levels, tree_axes, np.zeros(model.sample.records, bool))
+    trees = [booster.grow(number, allowed_axes[number]) for number in range(count)]
+    terms, mean = trees_as_terms(trees, axes, model.sample.algebra)
+    model.terms += terms
+    model.intercept = model.intercept + mean
     scores = np.empty(model.scores.shape)
     scores[:, booster.order] = booster.scores
     model.shift(scores - model.scores)

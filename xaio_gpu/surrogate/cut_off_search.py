@@ -187,6 +187,8 @@ class _StepRegression:
         Args:
             levels: For each of those functions, the level after which it steps up, or None if it is a spike.
         """
+        if not levels:
+            return []
         grid, thresholds = _grid_of(self._column)
         _, coefficients, _ = self.solve(self.basis)
         fitted = np.hstack([coefficients @ self.basis, np.zeros((len(coefficients), 1))])

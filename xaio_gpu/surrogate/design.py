@@ -7,7 +7,8 @@ import numpy as np
 
 from ..backends.algebra import Algebra, power_of_two_above
 from ..common.forking import cached_property
-from ..kernels.packed_bases import PADDING, PackedBases
+from ..kernels.packed_bases import PADDING, SPARE_RECORDS, PackedBases
+from .axes import level_type
 
 FUNCTION_BITS = 21  # A function's values are rounded to this many bits for products, which leaves 11 bits to spare:
 RECORDS_PER_BLOCK = 2**9  # enough for the sum of the products of two functions over so many records,
@@ -48,7 +49,11 @@ class Design:
             basis = np.concatenate([functions.basis for functions, _ in parts])
             merged_positions = np.array([position for _, positions in parts for position in positions])
             self._merged.append(_MergedBasis(basis, basis.T.copy(), parts[0][0].cells, merged_positions))
-        self._merged.sort(key=lambda merged: len(merged.basis))
+        self._merged.sort(key=lambda merged: merged.basis.size)  # Cross tables are quickest in this order.
+
+    @property
+    def _records(self) -> int:
+        return self._merged[0].cells.size
 
     def project(self, values: np.ndarray) -> np.ndarray:
         """Return values[target, record] times X, as [target, function]. They must come from `round_for_exact_sums`."""
@@ -60,12 +65,17 @@ class Design:
 
     def effects(self, coefficients: np.ndarray) -> np.ndarray:
         """Return X times coefficients[target, function], as [target, record]."""
-        out = np.zeros((len(coefficients), self._merged[0].cells.size))
+        out = np.zeros((len(coefficients), self._records))
         for basis, _, cells, positions in self._merged:
             self._algebra.add_from_table(
                 self._algebra.multiply(coefficients.take(positions, axis=1), basis), cells, out
             )
         return out
+
+    def span(self, coefficients: np.ndarray) -> float:
+        """Return an upper bound on the range of `effects`, without a pass over the records."""
+        tables = (coefficients.take(positions, axis=1) @ basis for basis, _, _, positions in self._merged)
+        return sum(float(table.max() - table.min()) for table in tables)
 
     @cached_property
     def _units(self) -> list[np.ndarray]:
@@ -77,12 +87,16 @@ class Design:
         values = [
             np.rint(merged.transposed / unit).ravel() for merged, unit in zip(self._merged, self._units, strict=True)
         ]
+        sizes = [len(merged.transposed) for merged in self._merged]
+        cells: np.ndarray = np.empty((len(sizes), self._records + SPARE_RECORDS), level_type(max(sizes)))
+        for row, merged in zip(cells, self._merged, strict=True):
+            row[: self._records] = merged.cells
         return PackedBases(
-            cells=np.stack([merged.cells for merged in self._merged], dtype=np.int32).T.copy(),
+            cells=cells,
             values=np.concatenate([*values, np.zeros(PADDING)]),
             value_starts=np.cumsum([0, *map(len, values)]),
             function_starts=np.cumsum([0, *map(len, self._units)]),
-            sizes=np.array([len(merged.transposed) for merged in self._merged]),
+            cell_starts=np.cumsum([0, *sizes]),
         )
 
     def products(self, weights: np.ndarray, right: "Design | None" = None) -> np.ndarray:
@@ -115,7 +129,7 @@ class Design:
         return total * unit**2
 
     def _products_by_tables(self, weights: np.ndarray, right: "Design | None") -> np.ndarray:
-        """Return `products` of the packed functions, from the sums of the right rows in each cell of each left basis."""
+        """Return `products` of the packed functions, from the right rows' sums in each cell of each left basis."""
         algebra = self._algebra
         unit = power_of_two_above(float(np.abs(weights).sum()) + 1e-290) * 2.0**-WEIGHT_BITS
         whole_weights = np.rint(weights / unit)
@@ -128,7 +142,7 @@ class Design:
 
         def fill(number: int) -> None:
             basis = packed.basis(number)
-            bases = len(right_packed.sizes) if right else number  # The rest of a symmetric matrix is mirrored.
+            bases = right_packed.bases if right else number  # The rest of a symmetric matrix is mirrored.
             cell_weights, sums = algebra.sum_rows_by_cell(
                 self._merged[number].cells, len(basis), right_packed, bases, records, whole_weights
             )
@@ -136,6 +150,6 @@ class Design:
                 sums = np.hstack([sums, basis * cell_weights[:, None]])
             total[starts[number] : starts[number + 1], : sums.shape[1]] = algebra.multiply(basis.T, sums)
 
-        is_long = records.size * len(packed.sizes) * len(right_packed.sizes) > MIN_WORK_FOR_THREADS
-        list((algebra.map if is_long else map)(fill, range(len(packed.sizes))[::-1]))
+        is_long = records.size * packed.bases * right_packed.bases > MIN_WORK_FOR_THREADS
+        list((algebra.map if is_long else map)(fill, range(packed.bases)[::-1]))
         return (total if right else np.where(np.tri(self.width, dtype=bool), total, total.T)) * unit

@@ -56,7 +56,8 @@ def _round_near(value: float, below: float, above: float, unit: Unit) -> float:
 
 def _upper_fence(ascending: np.ndarray, rows: np.ndarray) -> float:
     """Return the amount beyond which a curve is flat. It does not depend on the few greatest, and so hides them."""
-    outer, inner = (value_from_top(ascending, rows, rank) for rank in (MIN_ROWS, MIN_ROWS**2))
+    top = slice(-(MIN_ROWS**4) if rows[-(MIN_ROWS**4) :].sum() > 2 * MIN_ROWS**2 else 0, None)  # Fewer are quicker.
+    outer, inner = (value_from_top(ascending[top], rows[top], rank) for rank in (MIN_ROWS, MIN_ROWS**2))
     return outer if outer == ascending[-1] else min(outer + 2 * (outer - inner), MAX_AMOUNT)
 
 

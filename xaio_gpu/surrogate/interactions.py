@@ -123,20 +123,22 @@ def _fitted_shape(term: Term, model: AdditiveModel) -> BasisFunctions:
 
 
 def screen(
-    model: AdditiveModel, axes: Sequence[Axis], columns: PreparedColumns, *, tries_all_triples: bool
+    model: AdditiveModel, axes: Sequence[Axis], columns: PreparedColumns, *, seeks_faint: bool, tries_all_triples: bool
 ) -> list[Proposal]:
     """Return the interactions that go with the residuals, the most promising first.
 
     Every pair of the axes is screened, as is each of the model's pairs with every third axis.
 
     Args:
+        seeks_faint: Whether to screen the pairs on more than `MIN_RECORDS` records, as far as `MAX_PRODUCTS` allows.
         tries_all_triples: Whether to screen every triple of the first axes too, with one function for each axis.
     """
     bases = [_screening_basis(axis, columns[axis.column]) for axis in axes]
     pair_terms = [term for term in model.terms if len(term.axes) == 2]
     shapes = [_fitted_shape(term, model) for term in pair_terms]
     function_count = sum(len(functions.basis) for functions in [*bases, *shapes])
-    records = max(MAX_PRODUCTS // (function_count**2 * len(model.scores)), MIN_RECORDS)
+    affordable = MAX_PRODUCTS // (function_count**2 * len(model.scores))
+    records = max(affordable, MIN_RECORDS) if seeks_faint else MIN_RECORDS
 
     gains = _pair_gains(model, bases, None, records)
     proposals: list[Proposal] = [(float(gains[i, j]), (axes[i], axes[j])) for i, j in np.argwhere(gains)]

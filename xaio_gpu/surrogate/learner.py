@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -104,7 +105,7 @@ class Learner:
         model.remove(list(dict.fromkeys([*self._tester.prune(is_final=True), *inactive])))
         self.cut_offs.refine()
         model.fit(max_steps=10)
-        self.effect_tests = {position: self._tester.strongest_test(position) for position in self._used_positions()}
+        self.effect_tests = self._tester.strongest_tests(self._used_positions())
 
     def limit_columns(self, max_columns: int | None, forced: Collection[int]) -> dict[int, float]:
         """Remove the columns that add least, until at most `max_columns` are left, counting the forced ones.
@@ -154,10 +155,11 @@ class Learner:
         """Add some columns to the studied ones, and work out the families and the design effects of all."""
         if not positions:
             return
-        for position in positions:
-            if position not in self._prepared:
-                self._prepared[position] = PreparedColumn(position, self.sample)
-            self.columns[position] = self._prepared[position]
+        new = [position for position in positions if position not in self._prepared]
+        self._prepared |= zip(
+            new, self.sample.algebra.map(partial(PreparedColumn, sample=self.sample), new), strict=True
+        )
+        self.columns |= {position: self._prepared[position] for position in positions}
         columns = list(self.columns.values())
         self.family = find_families(columns, self.sample)
         families = defaultdict(list)
@@ -200,9 +202,9 @@ class Learner:
     # Main effects
 
     def _screen_main_effects(
-        self, column: PreparedColumn, gradient_for_curves: np.ndarray | None
+        self, column: PreparedColumn, gradient_for_curves: np.ndarray | None, *, is_first: bool
     ) -> Iterator[tuple[float, Term]]:
-        """Yield each of the column's main effects that the model lacks, with its rough z score.
+        """Yield each of the column's main effects that the model lacks and could try, with its rough z score.
 
         Args:
             gradient_for_curves: The gradient that the column's line and steps would leave, as [target, level of the
@@ -210,15 +212,13 @@ class Learner:
         """
         model = self.model
         present = {(term.kind, term.axes) for term in model.terms}
-        sums: dict[Axis, tuple[np.ndarray, np.ndarray]] = {}
         for template in column.terms:
-            if (template.kind, template.axes) in present:
+            if (template.kind, template.axes) in present or not self._is_worth_trying(
+                template, math.inf, is_first=is_first
+            ):
                 continue
             term = replace(template)
-            (axis,) = term.axes
-            if axis not in sums:
-                sums[axis] = model.cell_sums(term.cells, term.size)
-            gradient, curvature = sums[axis]
+            gradient, curvature = model.cell_sums(term.cells, term.size)
             if term.kind in (TermKind.COARSE_CURVE, TermKind.FINE_CURVE) and gradient_for_curves is not None:
                 gradient = gradient_for_curves
             z_score, variance = screening_test(model, term, gradient, curvature)
@@ -261,7 +261,7 @@ class Learner:
                     if self._is_first_try(position, *edges):
                         self.cut_offs.add_step(self.cut_offs.axis_at(position, edges))
                         is_promising = True
-            for z_score, term in list(self._screen_main_effects(column, gradient_for_curves)):
+            for z_score, term in list(self._screen_main_effects(column, gradient_for_curves, is_first=is_first)):
                 if self._is_worth_trying(term, z_score, is_first=is_first):
                     is_large = z_score**2 > max(self._min_gain, self._threshold**2)
                     if self._is_first_try(term.kind, *term.axes, is_large):
@@ -279,7 +279,7 @@ class Learner:
         sizes = dict.fromkeys(self.columns, 0.0)
         positions = set(self._representatives)
         for term in self.model.terms:
-            size = float((self.model.curvature_by_cell(term.cells, term.size) * term.table() ** 2).sum())
+            size = float((self.model.cell_sums(term.cells, term.size)[1] * term.table() ** 2).sum())
             for position in term.columns:
                 sizes[position] += size
             if term.kind is not TermKind.LINEAR:
@@ -346,7 +346,11 @@ class Learner:
         if len(axes) < 2:
             return False
         significant = self._tester.significant_families()
-        proposals = interactions.screen(self.model, axes, self.columns, tries_all_triples=is_first)
+        # An interaction of significant families must be large, and so shows in few records.
+        seeks_faint = is_first and any(self.family[axis.column] not in significant for axis in axes)
+        proposals = interactions.screen(
+            self.model, axes, self.columns, seeks_faint=seeks_faint, tries_all_triples=is_first
+        )
         min_gain = self._min_gain / 2
 
         def is_promising(gain: float, proposed: Sequence[Axis]) -> bool:

@@ -69,7 +69,7 @@ class Link:
         raise NotImplementedError
 
     def loss(self, targets: np.ndarray, means: np.ndarray, algebra: Algebra = PLAIN_ALGEBRA) -> np.ndarray:
-        """Return each record's deviance, up to a constant. It only decides between choices, so it may use `rough_log`."""
+        """Return each record's deviance, up to a constant. It only decides between choices, so it may be rough."""
         raise NotImplementedError
 
     def clip_means(self, means: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A column's main effects, which are the terms that it can have by itself, and its axes for interactions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -85,22 +85,10 @@ class PreparedColumn:
         """Return whether no row of the table, in the sample or not, can lie strictly between two amounts."""
         return not self.candidate.has_many_amounts or (self._are_whole and high - low <= 1)
 
-    def is_constant_within(self, axis: Axis) -> bool:
-        """Return whether the column has one value in each level of an axis, as a school's size has in each school.
-
-        Levels that pool several labels are ignored, provided that they hold under half of the records.
-        """
-        codes = self.candidate.codes if self.candidate.amounts is None else self.distribution.positions
-        is_pool = np.bincount(np.maximum(axis.level_of, 0)) > 1
-
-        def holds_in(records: slice) -> bool:
-            levels = axis.levels[records]
-            by_level = np.zeros(axis.size, codes.dtype)
-            by_level[levels] = codes[records]
-            are_pooled = is_pool[levels]
-            return are_pooled.mean() < 0.5 and bool(((by_level[levels] == codes[records]) | are_pooled).all())
-
-        return holds_in(slice(QUICK_CHECK_RECORDS)) and holds_in(slice(None))
+    @property
+    def value_codes(self) -> np.ndarray:
+        """Each record's label, or the rank of its amount among the distinct ones."""
+        return self.candidate.codes if self.candidate.amounts is None else self.distribution.positions
 
     # Axes
 
@@ -267,6 +255,25 @@ class PreparedColumn:
             term.has_coefficient = np.arange(term.size) > 0
             terms.append(term)
         return terms
+
+
+def constant_within(axis: Axis, columns: Sequence[PreparedColumn]) -> list[PreparedColumn]:
+    """Return the columns that have one value in each level of an axis, as a school's size has in each school.
+
+    Levels that pool several labels are ignored, provided that they hold under half of the records.
+    """
+    is_pool = np.bincount(np.maximum(axis.level_of, 0)) > 1
+    for levels in (axis.levels[:QUICK_CHECK_RECORDS], axis.levels):
+        if not columns:
+            break
+        records = np.flatnonzero(~is_pool.take(levels))
+        if 2 * records.size <= levels.size:
+            return []
+        example_of = np.zeros(axis.size, np.intp)
+        example_of[levels[records]] = records
+        examples = example_of.take(levels[records])
+        columns = [column for column in columns if (column.value_codes[records] == column.value_codes[examples]).all()]
+    return list(columns)
 
 
 def _pool_rare_labels(axis: Axis, max_levels: int) -> Axis:

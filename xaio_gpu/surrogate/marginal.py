@@ -10,7 +10,7 @@ from ..backends.algebra import sums_by_cell
 from ..common.stats import normal_score
 from ..encoding.privacy import MIN_ROWS
 from .links import IdentityLink
-from .main_effects import PreparedColumn
+from .main_effects import PreparedColumn, constant_within
 from .penalised_fit import AdditiveModel
 from .sample import Candidate, Sample
 from .significance import TWO_SIDED_COST
@@ -61,9 +61,7 @@ def design_effects(columns: Sequence[PreparedColumn], sample: Sample) -> dict[in
         clusters = clustering.labels if has_labels else clustering.shared_value_axis
         if clusters is None or clusters.size < MIN_CLUSTERS:
             continue
-        for column in columns:
-            if column is clustering or not column.is_constant_within(clusters):
-                continue
+        for column in constant_within(clusters, [other for other in columns if other is not clustering]):
             # Of two numbers that determine each other, neither is known to be the one that names the clusters.
             if has_labels or not column.shared_value_axis or column.shared_value_axis.size < clusters.size:
                 sums, curvature = model.cell_sums(clusters.levels, clusters.size)

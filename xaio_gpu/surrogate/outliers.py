@@ -40,10 +40,10 @@ def find_caps(sample: Sample) -> Caps:
     """
     (values,) = sample.targets
     weights = sample.weights
-    order = np.argsort(values, kind="stable")
+    order = sample.algebra.argsort(values)
     median = values[order[np.searchsorted(np.cumsum(weights[order]), weights.sum() / 2)]]
     distances = np.abs(values - median)
-    outwards = np.argsort(distances, kind="stable")
+    outwards = sample.algebra.argsort(distances)
     outwards = outwards[distances[outwards] > 0]
     ascending = distances[outwards]
     tail_weights = np.cumsum(weights[outwards][::-1])[::-1]

@@ -186,6 +186,10 @@ class Block:
         """Return what a change of the coefficients adds to the scores, as [target, record]."""
         return change.take(self.terms[0].cells, axis=1) if self.is_diagonal else self._design.effects(change)
 
+    def span(self, change: np.ndarray) -> float:
+        """Return a bound on the range of what a change of the joint block's coefficients adds to the scores."""
+        return self._design.span(change)
+
     def move(self, model: "AdditiveModel", change: np.ndarray) -> None:
         """Add a change to the coefficients. The caller must update the model's scores."""
         for term, positions in self.positions.items():
@@ -374,7 +378,7 @@ class AdditiveModel:
         variances = [term.variance for term in block.terms]
         change = block.solve(self, gradient, variance_updates)
         effects = block.effects(change)
-        if (self.curvature * effects**2).sum() <= 1.5 * block.sum_of_squares(change) + self.noise:
+        if np.einsum("tr,tr->", self.curvature * effects, effects) <= 1.5 * block.sum_of_squares(change) + self.noise:
             return change, effects
         for term, variance in zip(block.terms, variances, strict=True):
             term.variance = variance

@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 import numpy as np
 
 from ..common.forking import cached_property
-from .main_effects import PreparedColumn
+from .main_effects import PreparedColumn, constant_within
 from .marginal import marginal_z_score, null_model
 from .penalised_fit import AdditiveModel, Block, is_joint
 from .significance import DEFAULT_RISK, EffectTest, Posterior, search_threshold, variance_component_test
@@ -44,8 +44,11 @@ class TermTester:
         self._family = family
         self._family_count = family_count
         self._posteriors: dict[Block, Posterior] = {}
-        self._is_nested: dict[tuple[int, Term], bool] = {}
-        self._pruned_scores = model.scores  # the model's scores without the groups that `prune` has removed so far
+        self._nested: dict[Term, set[int]] = {}  # for a term of many labels: the columns that are constant within them
+        # What the groups that `prune` has removed so far change in the joint block, and the deviance then, if known.
+        self._pruned_change = np.zeros((1, 1))
+        self._pruned_deviance: float | None = None
+        self._families_of: dict[Term, frozenset[int]] = {}
         self._jointly_significant: set[int] = set()
         self._z_scores: dict[TermGroup, float] = {}  # of the groups that the latest `prune` kept
 
@@ -54,11 +57,14 @@ class TermTester:
         if term.kind is TermKind.INTERACTION or not is_joint(term):
             return term
         (axis,) = term.axes
-        records_above = int(axis.levels.sum()) if term.kind is TermKind.STEP else None
+        records_above = np.count_nonzero(axis.levels) if term.kind is TermKind.STEP else None
         return self._family[axis.column], term.kind, axis.part, records_above
 
-    def _families(self, group: TermGroup) -> set[int]:
-        return {self._family[position] for position in group[0].columns}
+    def _families(self, group: TermGroup) -> frozenset[int]:
+        term = group[0]
+        if term not in self._families_of:
+            self._families_of[term] = frozenset(self._family[position] for position in term.columns)
+        return self._families_of[term]
 
     # The z score of a group
 
@@ -77,27 +83,23 @@ class TermTester:
         positions = group[0].columns
         design_effect = 1.0
         for cluster in (term for term in model.terms if term.basis is None and len(term.axes) == 1):
-            for position in positions:
-                if (position, cluster) not in self._is_nested:
-                    self._is_nested[position, cluster] = self._columns[position].is_constant_within(cluster.axes[0])
-            if cluster not in group and all(self._is_nested[position, cluster] for position in positions):
+            if cluster not in self._nested:
+                nested = constant_within(cluster.axes[0], list(self._columns.values()))
+                self._nested[cluster] = {column.position for column in nested}
+            if cluster not in group and self._nested[cluster].issuperset(positions):
                 sizes = model.block_of(cluster).information
                 mean_size = float((sizes**2).sum() / sizes.sum())
                 design_effect = max(design_effect, 1 + mean_size * cluster.variance / model.noise)
         return design_effect
 
-    def _variance_inflation(self, group: TermGroup, effects: np.ndarray) -> float:
-        """Return the factor by which heteroscedasticity, autocorrelation and clusters inflate an effect's variance."""
-        model = self._model
-        squares = effects**2
-        model_based = model.noise * (squares * model.curvature).sum()
-        inflation = (squares * model.gradient_variance).sum() / (model_based + 1e-300)
-        if (order := self._time_order) is not None:
-            products = (effects * model.gradient)[:, order]
-            lag_one = (products[:, 1:] * products[:, :-1]).sum() / ((products**2).sum() + 1e-300)
-            autocorrelation = float(np.clip(lag_one, 0, 0.99))
-            inflation *= (1 + autocorrelation) / (1 - autocorrelation)
-        return max(float(inflation), 1.0) * self._design_effect(group)
+    def _autocorrelation_effect(self, effects: np.ndarray) -> float:
+        """Return the factor by which autocorrelation in time inflates an effect's variance."""
+        if (order := self._time_order) is None:
+            return 1.0
+        products = (effects * self._model.gradient).take(order, axis=1)
+        lag_one = _inner_product(products[:, 1:], products[:, :-1]) / (_inner_product(products, products) + 1e-300)
+        autocorrelation = min(max(lag_one, 0.0), 0.99)
+        return (1 + autocorrelation) / (1 - autocorrelation)
 
     def _residuals_are_autocorrelated(self) -> bool:
         """Return whether residuals that are neighbours in time are alike, by the Durbin-Watson statistic."""
@@ -130,7 +132,7 @@ class TermTester:
         by_chance = noise * (len(model.gradient) * sum(term.coefficient_count for term in group) - 1)
         return max(agreement - by_chance, 0.0) / (math.sqrt(noise * float((effect_changes**2).sum())) + 1e-300)
 
-    def _deviance_ratio(self, effects: np.ndarray) -> float:
+    def _deviance_ratio(self, effects: np.ndarray, by_curvature: float) -> float:
         """Return the deviance that a fitted effect saves over what the curvature suggests, but at least 1.
 
         This corrects Wald's test where the probabilities are near 0 or 1, as under a sharp rule.
@@ -139,7 +141,7 @@ class TermTester:
         if model.link.is_linear or np.ptp(effects) < MAX_QUADRATIC_RANGE:
             return 1.0
         saved = model.deviance(model.scores - effects) - model.deviance()
-        return max(saved / (float((model.curvature * effects**2).sum()) + 1e-300), 1.0)
+        return max(saved / (by_curvature + 1e-300), 1.0)
 
     def z_score(self, group: TermGroup, block: Block) -> float:
         """Return the z score of some of a block's terms, given all other terms."""
@@ -150,13 +152,16 @@ class TermTester:
         information, chi_squares = posterior.directions(group)
         effects = posterior.effects(group)
         effects -= model.mean_effect(effects)
-        factor = 1 / self._variance_inflation(group, effects)
-        if group[0] in model.terms and variance_component_test(information * factor, chi_squares * factor)[0] < 10:
-            factor *= self._deviance_ratio(effects)
+        squares = effects**2
+        model_based = _inner_product(squares, model.curvature)
+        heteroscedasticity = _inner_product(squares, model.gradient_variance) / (model.noise * model_based + 1e-300)
+        factor = 1 / max(heteroscedasticity * self._autocorrelation_effect(effects), 1.0) / self._design_effect(group)
         z_score, _ = variance_component_test(information * factor, chi_squares * factor)
+        if z_score < 10 and group[0] in model.terms and (ratio := self._deviance_ratio(effects, model_based)) > 1:
+            z_score, _ = variance_component_test(information * factor * ratio, chi_squares * factor * ratio)
         if not model.sample.is_binary:  # The noise is estimated from the effect's rows, so this is really Student's t.
-            leverages = (model.curvature * effects**2).sum(axis=0)
-            rows = float(leverages.sum() ** 2 / ((leverages**2 / model.sample.evidence).sum() + 1e-300))
+            leverages = np.einsum("tr,tr->r", model.curvature, squares)[None]
+            rows = model_based**2 / (_inner_product(leverages, leverages / model.sample.evidence) + 1e-300)
             freedom = max(min(rows, model.residual_freedom), 1)
             z_score = math.sqrt(freedom * math.log1p(z_score**2 / freedom))
         return round(min(z_score, self._z_score_of_differences(group, effects)), 4)
@@ -171,17 +176,21 @@ class TermTester:
     def _passed_tests(self) -> dict[int, EffectTest]:
         """Return the strongest test of each family that beats chance by itself."""
         passed: dict[int, EffectTest] = {}
-        for group in sorted(self._z_scores, key=lambda group: group[0].ln_choices - self._z_scores[group] ** 2 / 2):
-            if new_families := self._families(group) - set(passed):
-                test = EffectTest(self._z_scores[group], self._ln_tries(group[0].columns, group[0].ln_choices, passed))
+        least_threshold = search_threshold(math.log(TESTS_PER_FAMILY))
+        strong = [(group, z_score) for group, z_score in self._z_scores.items() if z_score > least_threshold]
+        for group, z_score in sorted(strong, key=lambda pair: pair[0][0].ln_choices - pair[1] ** 2 / 2):
+            if new_families := self._families(group).difference(passed):
+                test = EffectTest(z_score, self._ln_tries(group[0].columns, group[0].ln_choices, passed))
                 if test.z_score > test.threshold():
                     passed |= dict.fromkeys(new_families, test)
         return passed
 
-    def strongest_test(self, position: int) -> EffectTest:
-        """Return the strongest test of a column's family, even if the family only matters together with others."""
-        family = self._family[position]
+    def strongest_tests(self, positions: Sequence[int]) -> dict[int, EffectTest]:
+        """Return the strongest test of each column's family, even if the family only matters together with others."""
         passed = self._passed_tests()
+        return {position: self._strongest_test(self._family[position], passed) for position in positions}
+
+    def _strongest_test(self, family: int, passed: dict[int, EffectTest]) -> EffectTest:
         if family in passed:
             return passed[family]
         tests = [
@@ -246,8 +255,8 @@ class TermTester:
             return search_threshold(ln_choices + math.log(max(len(significant), 2) / 2), EXTRA_TERM_RISK)
         return MIN_Z_SCORE
 
-    def _margin(self, group: TermGroup, significant: set[int], *, is_final: bool) -> float:
-        """Return by how much a group's z score exceeds what it needs. A negative margin calls for its removal.
+    def _required(self, group: TermGroup, significant: set[int], *, is_final: bool) -> float:
+        """Return the z score below which a group is removed.
 
         Before the final pruning, every straight line stays, and curves and labels are tested as if their column were
         significant. If some families matter only together, every significant family keeps its lines and labels.
@@ -255,10 +264,10 @@ class TermTester:
         term = group[0]
         is_line_or_labels = _is_basic_effect(group) and term.kind is not TermKind.COARSE_CURVE
         if self._jointly_significant and is_line_or_labels and self._families(group) <= significant:
-            return math.inf
+            return -math.inf
         if not is_final and term.kind not in (TermKind.STEP, TermKind.INTERACTION):
-            return math.inf if term.kind is TermKind.LINEAR else self._z_scores[group] - MIN_Z_SCORE
-        return self._z_scores[group] - self.threshold(term.kind, term.columns, term.ln_choices, significant)
+            return -math.inf if term.kind is TermKind.LINEAR else MIN_Z_SCORE
+        return self.threshold(term.kind, term.columns, term.ln_choices, significant)
 
     def _try_to_exclude(self, group: TermGroup, block: Block, significant: set[int]) -> bool:
         """Exclude a group from its block's posterior and return True, unless the deviance shows that it is needed.
@@ -273,17 +282,21 @@ class TermTester:
         if model.link.is_linear or not is_joint(group[0]):
             return True
         change = posterior.coefficients - before.coefficients
-        if sum(np.ptp(term.table(change[:, block.positions[term]])) for term in block.terms) <= MAX_QUADRATIC_RANGE:
+        if block.span(change) <= MAX_QUADRATIC_RANGE:
             return True
-        scores = self._pruned_scores + block.effects(change)
+        deviance = None
         if self._families(group) <= significant:
-            rise = (model.deviance(scores) - model.deviance(self._pruned_scores)) / model.noise
+            if self._pruned_deviance is None:
+                self._pruned_deviance = model.deviance(model.scores + block.effects(self._pruned_change))
+            deviance = model.deviance(model.scores + block.effects(self._pruned_change + change))
+            rise = (deviance - self._pruned_deviance) / model.noise
             z_score = round(math.sqrt(max(rise - sum(term.coefficient_count for term in group), 0)), 4)
             if z_score > search_threshold(self._ln_tries(group[0].columns, group[0].ln_choices, ())):
                 self._posteriors[block] = before
                 self._z_scores[group] = z_score
                 return False
-        self._pruned_scores = scores
+        self._pruned_change = self._pruned_change + change
+        self._pruned_deviance = deviance
         return True
 
     def prune(self, *, is_final: bool) -> list[Term]:
@@ -296,15 +309,20 @@ class TermTester:
         for term in self._model.terms:
             by_key[self.group_key(term)].append(term)
         self._posteriors.clear()
-        self._pruned_scores = self._model.scores
+        self._pruned_change = np.zeros((1, 1))
+        self._pruned_deviance = None if self._model.link.is_linear else self._model.deviance()
         blocks = {tuple(terms): self._model.block_of(terms[0]) for terms in by_key.values()}
         self._z_scores = {group: self.z_score(group, block) for group, block in blocks.items()}
         self._jointly_significant = self._find_jointly_significant()
         removed: list[Term] = []
         tested_at = dict.fromkeys(blocks, 0)  # how many terms had been removed when each group was last tested
+        significant: set[int] = set()
+        required: dict[TermGroup, float] = {}  # by group: the z score that it needs beside the significant families
         while self._z_scores:
-            significant = self.significant_families()
-            margins = {group: self._margin(group, significant, is_final=is_final) for group in self._z_scores}
+            earlier, significant = significant, self.significant_families()
+            if significant != earlier or not required:
+                required = {group: self._required(group, significant, is_final=is_final) for group in self._z_scores}
+            margins = {group: z_score - required[group] for group, z_score in self._z_scores.items()}
             weakest = min(margins, key=margins.__getitem__)
             stale = [group for group in margins if tested_at[group] < len(removed) and is_joint(group[0])]
             if margins[weakest] < 0 and weakest not in stale:
@@ -380,6 +398,11 @@ class TermTester:
                 if is_small and self.z_score(tuple(terms), block) < search_threshold(ln_tries):
                     inactive += terms
         return inactive
+
+
+def _inner_product(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the sum of the products of two arrays[target, record]. Its last bits differ between machines."""
+    return float(np.einsum("tr,tr->", first, second))
 
 
 def _is_basic_effect(group: TermGroup) -> bool:

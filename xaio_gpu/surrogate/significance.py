@@ -8,6 +8,7 @@ information. The tests only decide between choices, so they may use NumPy's own 
 import copy
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ CERTAIN = EffectTest(math.inf, 0.0)  # for a column of a formula, which has no n
 NO_EFFECT = EffectTest(0.0, 0.0)  # for a feature without any effect
 
 
+@lru_cache(2**10)
 def search_threshold(ln_tries: float, risk: float = DEFAULT_RISK) -> float:
     """Return the z score that the best of exp(ln_tries) tests of noise passes with this risk, by Bonferroni's rule."""
     return bonferroni_threshold(risk * math.exp(-min(ln_tries, 600)))
@@ -106,6 +108,9 @@ class Posterior:
         if self._block.is_diagonal:
             information = np.broadcast_to(self._block.information, coefficients.shape)
             gradient = coefficients * (information + penalties)
+        elif positions.size == 1:  # The general case gives the same, but its calls take ten times as long.
+            precision = 1 / self._covariance[:, positions, positions]
+            information, gradient = precision - penalties, precision * coefficients
         else:
             precision = np.linalg.inv(self._covariance[:, positions[:, None], positions])
             information, eigenvectors = np.linalg.eigh(precision - np.diag(penalties))

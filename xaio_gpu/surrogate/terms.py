@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from ..backends.portable_math import round_to_16_bits
 from ..common.forking import cached_property
 from .axes import Axis, level_type
 from .design import BasisFunctions
+
+RANK_STEPS = 2**14  # A cosine is looked up at the nearest of so many ranks.
 
 
 class TermKind(Enum):
@@ -126,13 +128,20 @@ def standardised(basis: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return deviations / math.sqrt(variance) if variance > 1e-24 else np.zeros(basis.shape)
 
 
+@cache
+def _cosines() -> np.ndarray:
+    """Return one period of the cosine, in 2 × `RANK_STEPS` steps."""
+    return round_to_16_bits(np.cos(np.arange(2 * RANK_STEPS) * (np.pi / RANK_STEPS)))
+
+
 def cosine_basis(ranks: np.ndarray, first: int, last: int) -> np.ndarray:
     """Return cos(π·k·rank) / k for each k from `first` to `last`, as [function, level].
 
     Equal prior variances on these functions make the curve a random walk in the rank.
     """
     frequencies = np.arange(first, last + 1)[:, None]
-    return round_to_16_bits(np.cos(np.pi * frequencies * ranks)) / frequencies
+    steps = np.rint(np.nan_to_num(ranks) * RANK_STEPS).astype(np.intp)
+    return np.where(np.isnan(ranks), np.nan, _cosines().take(frequencies * steps & 2 * RANK_STEPS - 1) / frequencies)
 
 
 def smooth_basis(ranks: np.ndarray, count: int) -> np.ndarray:
