@@ -13,7 +13,6 @@ from .axes import level_type
 FUNCTION_BITS = 21  # A function's values are rounded to this many bits for products, which leaves 11 bits to spare:
 RECORDS_PER_BLOCK = 2**9  # enough for the sum of the products of two functions over so many records,
 WEIGHT_BITS = 31  # or for the sum of one function times weights whose total has this many bits.
-PRODUCTS_PER_CROSS_SUM = 24  # A matrix product does about so many multiplications while a cross table gets one record.
 MIN_WORK_FOR_THREADS = 2**20  # records × pairs of bases
 
 
@@ -106,12 +105,26 @@ class Design:
         factors are first rounded so that the sums over records are exact.
         """
         other = right or self
-        by_tables = PRODUCTS_PER_CROSS_SUM * len(self._merged) * len(other._merged) < self.width * other.width
+        by_tables = self._cost_by_tables(right) < self._cost_by_rows(right)
         packed = self._products_by_tables(weights, right) if by_tables else self._products_by_rows(weights, right)
         rows, columns = (np.concatenate([merged.positions for merged in side._merged]) for side in (self, other))
         out = np.empty(packed.shape)
         out[rows[:, None], columns] = packed * np.outer(np.concatenate(self._units), np.concatenate(other._units))
         return out
+
+    def cost(self, right: "Design | None" = None) -> float:
+        """Return about how many of a processor's cycles `products` takes for each record."""
+        return min(self._cost_by_tables(right), self._cost_by_rows(right))
+
+    def _cost_by_rows(self, right: "Design | None") -> float:
+        gathering = sum(side.width + 4 * len(side._merged) for side in ([self, right] if right else [self]))
+        return gathering + self.width * (right.width if right else self.width / 2) / 6
+
+    def _cost_by_tables(self, right: "Design | None") -> float:
+        functions, sizes = np.array([merged.basis.shape for merged in (right or self)._merged]).T
+        is_large = np.outer([len(merged.transposed) for merged in self._merged], sizes) > self._records
+        by_pair = np.where(is_large, 6 + functions, 1.5)
+        return 12 * len(by_pair) + float((by_pair if right else np.tril(by_pair, -1)).sum())
 
     def _products_by_rows(self, weights: np.ndarray, right: "Design | None") -> np.ndarray:
         """Return `products` of the packed functions, from blocks of the design matrices' rows."""

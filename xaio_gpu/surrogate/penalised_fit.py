@@ -70,10 +70,17 @@ class Block:
         self._counts = [term.coefficient_count for term in terms] + [1] * has_intercept
         bases = [term.functions for term in terms if term.basis is not None]
         self._design = Design([*bases, model.constant] if has_intercept else bases, self.algebra)
-        if earlier:
-            self._reuse_information(earlier, model)
-        else:
+        new = [term for term in terms if not (earlier and earlier.holds(term))]
+        new_design = Design([term.functions for term in new], self.algebra) if earlier and new else None
+        if earlier is None or (new_design and new_design.cost(self._design) > self._design.cost()):
             self.compute_information(model)
+            return
+        self._copy_information(earlier)
+        if new_design:
+            positions = self.positions_of(new)
+            for matrix, weights in zip(self.information, self.curvature, strict=True):
+                matrix[positions] = new_design.products(weights, self._design)
+                matrix[:, positions] = matrix[positions].T
 
     def holds(self, term: Term) -> bool:
         """Return whether the block has the term with its present cells. Those change when a cut-off moves."""
@@ -83,20 +90,14 @@ class Block:
         """Return the offsets of some terms' functions among all of the block's."""
         return np.concatenate([self.positions[term] for term in terms])
 
-    def _reuse_information(self, earlier: "Block", model: "AdditiveModel") -> None:
-        """Copy the information from an earlier joint block, and compute it only for the terms which that lacks."""
+    def _copy_information(self, earlier: "Block") -> None:
+        """Copy the information from an earlier joint block. That of the terms which it lacks is still to be set."""
         self.curvature: np.ndarray = earlier.curvature
         self.penalties = np.zeros(0)
         sources = np.full(self._design.width, -1)  # The intercept is the last function of both blocks.
         for term in filter(earlier.holds, self.terms):
             sources[self.positions[term]] = earlier.positions[term]
         self.information: np.ndarray = earlier.information[:, sources[:, None], sources]
-        if new := [term for term in self.terms if not earlier.holds(term)]:
-            positions = self.positions_of(new)
-            design = Design([term.functions for term in new], self.algebra)
-            for matrix, weights in zip(self.information, self.curvature, strict=True):
-                matrix[positions] = design.products(weights, self._design)
-                matrix[:, positions] = matrix[positions].T
 
     def compute_information(self, model: "AdditiveModel") -> None:
         """Compute the information under the model's present curvature."""
@@ -133,7 +134,7 @@ class Block:
             )
 
     def _multiply(self, matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        """Return each target's symmetric matrix times its vector. All targets may share one matrix."""
+        """Return each target's vector times its matrix. All targets may share one matrix."""
         if self.is_diagonal:
             return matrices * vectors
         if len(matrices) == 1:
@@ -185,6 +186,16 @@ class Block:
     def effects(self, change: np.ndarray) -> np.ndarray:
         """Return what a change of the coefficients adds to the scores, as [target, record]."""
         return change.take(self.terms[0].cells, axis=1) if self.is_diagonal else self._design.effects(change)
+
+    def change_without(self, model: "AdditiveModel", terms: Sequence[Term]) -> np.ndarray:
+        """Return the change of the coefficients that sets some terms to 0, and lets the others make up for them."""
+        positions = self.positions_of(terms)
+        removed = self.coefficients(model)[:, positions]
+        covariances = self.covariance.take(positions, axis=1)
+        precisions = np.array([self.algebra.inverse(matrix) for matrix in covariances.take(positions, axis=2)])
+        change = -self._multiply(covariances, self._multiply(precisions, removed))
+        change[:, positions] = -removed
+        return change
 
     def span(self, change: np.ndarray) -> float:
         """Return a bound on the range of what a change of the joint block's coefficients adds to the scores."""
@@ -313,17 +324,31 @@ class AdditiveModel:
         self.terms.append(term)
 
     def remove(self, terms: Sequence[Term]) -> None:
-        """Remove some terms. The intercept takes over their mean effect."""
+        """Remove some terms of the latest fit. The others make up for them at once, so that no search sees a gap."""
         if not terms:
             return
         effects = np.zeros(self.scores.shape)
         for term in terms:
             self.sample.algebra.add_from_table(term.table(), term.cells, effects)
+        mean = self.mean_effect(effects)
+        shift = mean - effects
+        if joint_terms := list(filter(is_joint, terms)):
+            block = self._blocks[None]
+            change = block.change_without(self, joint_terms)
+            for term in joint_terms:
+                self.sample.algebra.add_from_table(-term.table(), term.cells, effects)
+            other_mean = self.mean_effect(effects)
+            with_change = block.effects(change) + other_mean - effects
+            # The change goes by the curvature, which misleads where probabilities are near 0 or 1.
+            loss = self.deviance(self.scores + with_change) - self.deviance(self.scores + shift)
+            if round(loss / self.noise, 4) < 0:
+                block.move(self, change)
+                mean, shift = other_mean, with_change
+        for term in terms:
             self.terms.remove(term)
             self._blocks.pop(term, None)
-        mean = self.mean_effect(effects)
         self.intercept = self.intercept + mean
-        self.shift(mean - effects)
+        self.shift(shift)
 
     def block_of(self, term: Term) -> Block:
         """Return the block in which the latest fit solved the term."""
@@ -414,7 +439,7 @@ class AdditiveModel:
             blocks = self._current_blocks()
             gain = self._newton_step(blocks, variance_updates=2 if done == 0 else 1)
             self.effective_freedom = math.fsum(block.effective_freedom for block in blocks)
-            if done > 0 and gain < max(MIN_GAIN, MIN_GAIN_SHARE * self.residual_squares / self.noise):
+            if gain < MIN_GAIN or (done > 0 and gain < MIN_GAIN_SHARE * self.residual_squares / self.noise):
                 break
 
     def scores_without(self, is_held_out: np.ndarray) -> np.ndarray:
