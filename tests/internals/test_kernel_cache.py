@@ -11,9 +11,11 @@ import pytest
 PACKAGE = Path(__file__).parents[2] / "xaio_gpu"
 USE_A_KERNEL = """
 import numpy as np
-from xaio_gpu.backends.algebra import CompiledAlgebra, SmallTree
+from xaio_gpu.backends.compiled_algebra import CompiledAlgebra, SmallTree
 
-print(CompiledAlgebra().find_leaves(SmallTree.without_splits(), np.zeros((3, 1), np.uint8)))
+scores = np.zeros((1, 3))
+CompiledAlgebra().add_tree(SmallTree.without_splits(), np.full((1, 8), 7.0), np.zeros((1, 3), np.uint8), scores)
+print(scores[0].astype(int))
 """
 
 
@@ -28,6 +30,6 @@ def test_a_cache_from_before_a_class_was_renamed(tmp_path):
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
     shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
-    assert run_as("EarlierTree") == "[0 0 0]\n"
+    assert run_as("EarlierTree") == "[7 7 7]\n"
     assert list(tmp_path.rglob("*.nbi"))
-    assert run_as("SmallTree") == "[0 0 0]\n"
+    assert run_as("SmallTree") == "[7 7 7]\n"

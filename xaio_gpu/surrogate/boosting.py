@@ -27,6 +27,7 @@ FOLDS = 3
 ENOUGH_HELD_OUT = 2000  # Once about this many records are held out, no further fold is used.
 TREES_PER_EVALUATION = 4
 PATIENCE = 60  # Boosting stops after this many trees without an improvement, plus one for each tree that is kept.
+MIN_TREES = 16  # From this many on, it also stops if the trees together are well short of an improvement.
 MIN_IMPROVEMENT = 2e-4  # An improvement is a fall in deviance by this share of the total sum of squares.
 MIN_Z_SCORE = 2.5  # If the held-out gain of all the trees has a lower z score, none is kept.
 
@@ -119,16 +120,26 @@ def _best_tree_count(model: AdditiveModel, levels: np.ndarray, axes: TreeAxes, a
 
     initial = best = held_out_losses()
     margin = MIN_IMPROVEMENT * model.total_squares * initial.size / folds.size
+    evidence = np.concatenate([booster.evidence[booster.held_out] for booster in boosters])
+
+    def gain_and_error(losses: np.ndarray) -> tuple[float, float]:
+        gains = initial - losses
+        return float(gains.sum()), math.sqrt((gains**2 / evidence).sum())
+
     grown = kept = 0
     while grown < min(MAX_TREES, 2 * kept + PATIENCE):
-        for booster in boosters:
-            booster.grow(grown, allowed_axes[grown])
-        grown += 1
-        if grown % TREES_PER_EVALUATION == 0 and (latest := held_out_losses()).sum() < best.sum() - margin:
+        for booster, number in itertools.product(boosters, range(grown, grown + TREES_PER_EVALUATION)):
+            booster.grow(number, allowed_axes[number])
+        grown += TREES_PER_EVALUATION
+        latest = held_out_losses()
+        if latest.sum() < best.sum() - margin:
             best, kept = latest, grown
-    gains = initial - best
-    evidence = np.concatenate([booster.evidence[booster.held_out] for booster in boosters])
-    return kept if gains.sum() > MIN_Z_SCORE * math.sqrt((gains**2 / evidence).sum()) else 0
+        elif grown >= MIN_TREES:
+            gain, error = gain_and_error(latest)
+            if gain + error < margin * min(grown / PATIENCE, 1):  # At this pace, the trees will not improve on none.
+                break
+    gain, error = gain_and_error(best)
+    return kept if gain > MIN_Z_SCORE * error else 0
 
 
 def boost(model: AdditiveModel, axes: Sequence[Axis]) -> None:
