@@ -100,9 +100,9 @@ def test_trees_add_up_to_their_terms(targets):
     levels = rng.integers(0, sizes[:, None], (5, 900)).astype(np.uint8)
     tree_axes = TreeAxes(sizes, np.array([True, True, False, False, False]))
     grown, scores = [], np.zeros((2, targets, 900))
-    for min_rows in (10, 10, 10, 200, 500):  # The last trees have few splits, or none.
+    for min_rows, choices in ((10, 1), (10, 1), (10, 2), (10, 4), (10, 5), (200, 3), (500, 3)):
         sums = np.vstack([rng.normal(size=(targets, 900)), rng.random((targets, 900)), np.ones(900)])
-        candidates = np.sort(rng.random((TREE_DEPTH, 5)).argsort()[:, :4])
+        candidates = np.sort(rng.random((TREE_DEPTH, 5)).argsort()[:, :choices])
         trees = [algebra.grow_tree(levels, sums, tree_axes, candidates, 2.0, min_rows) for algebra in ALGEBRAS]
         same_bits(tree.goes_right for tree, _ in trees)
         by_leaf = same_bits(by_leaf for _, by_leaf in trees)
