@@ -1,4 +1,4 @@
-"""The exponential of `surrogate/portable_math.py` for CPU kernels. It has the same bits, and LLVM can vectorise it."""
+"""The exponential of `backends/portable_math.py` for CPU kernels. It has the same bits, and LLVM can vectorise it."""
 
 import numpy as np
 

@@ -1,6 +1,7 @@
 """The bins in which results show an amount. Their edges are its cut-offs, and wherever else its effect changes most."""
 
-import math
+import heapq
+import operator
 
 import numpy as np
 
@@ -32,31 +33,40 @@ def _merge_bins(
         is_fixed: Whether each edge must stay.
         max_loss: The weighted sum of squares that all merges together may lose.
     """
+    # A merged bin's figures are kept under the first bin in it, and an edge is named by the bin that follows it.
     bin_sums, bin_weights, bin_rows = sums.T.tolist(), (weights + 1e-300).tolist(), rows.tolist()
+    previous = list(range(-1, rows.size))
+    following = list(range(1, rows.size + 1))
 
-    def cost(left: int, right: int) -> float:
-        if min(bin_rows[left], bin_rows[right]) < MIN_EVIDENCE:
+    def cost(right: int) -> float:
+        left = previous[right]
+        if bin_rows[left] < MIN_EVIDENCE or bin_rows[right] < MIN_EVIDENCE:
             return -1.0
-        gaps = [
-            left_sum / bin_weights[left] - right_sum / bin_weights[right]
-            for left_sum, right_sum in zip(bin_sums[left], bin_sums[right], strict=True)
-        ]
-        return math.fsum(gap * gap for gap in gaps) / (1 / bin_weights[left] + 1 / bin_weights[right])
+        left_weight, right_weight = bin_weights[left], bin_weights[right]
+        squares = 0.0
+        for left_sum, right_sum in zip(bin_sums[left], bin_sums[right], strict=True):
+            gap = left_sum / left_weight - right_sum / right_weight
+            squares += gap * gap
+        return squares / (1 / left_weight + 1 / right_weight)
 
-    starts = list(range(rows.size))  # A merged bin's figures are kept under the first bin in it.
-    costs = [np.inf if fixed else cost(k, k + 1) for k, fixed in enumerate(is_fixed)]
-    while costs and (least := min(costs)) <= max_loss:
-        k = costs.index(least)
-        max_loss -= max(least, 0)
-        left, right = starts[k], starts.pop(k + 1)
-        bin_sums[left] = [first + second for first, second in zip(bin_sums[left], bin_sums[right], strict=True)]
+    costs = {right: cost(right) for right in (np.flatnonzero(~is_fixed) + 1).tolist()}
+    heap = sorted((loss, right) for right, loss in costs.items())
+    while heap and heap[0][0] <= max_loss:
+        loss, right = heapq.heappop(heap)
+        if costs.get(right) != loss:  # The edge has gone, or its cost has changed.
+            continue
+        max_loss -= max(loss, 0)
+        del costs[right]
+        left, after = previous[right], following[right]
+        following[left], previous[after] = after, left
+        bin_sums[left] = list(map(operator.add, bin_sums[left], bin_sums[right]))
         bin_weights[left] += bin_weights[right]
         bin_rows[left] += bin_rows[right]
-        del costs[k]
-        for neighbour in range(max(k - 1, 0), min(k + 1, len(costs))):
-            if costs[neighbour] < np.inf:
-                costs[neighbour] = cost(starts[neighbour], starts[neighbour + 1])
-    return [start - 1 for start in starts[1:]]
+        for neighbour in (left, after):
+            if neighbour in costs:
+                costs[neighbour] = cost(neighbour)
+                heapq.heappush(heap, (costs[neighbour], neighbour))
+    return [edge for edge, fixed in enumerate(is_fixed.tolist()) if fixed or edge + 1 in costs]
 
 
 def choose_edges(

@@ -9,6 +9,8 @@ To add a link:
    rule to `_fit_main_effects` in `surrogate.py`.
 3. Name it in the docstrings of `Explainer` and `Explanation.link`, and in docs/api.md and docs/method.md. For an
    amount, `report/findings.py` calls the deviance of a link that is not linear Poisson's.
+4. Give it a number in `kernels/packed_conversion.py` and `shapley/target_units.py`, and write its `point_at` in
+   `kernels/conversions.py` and `conversions.cu`. The tests compare those with the plain version here.
 
 Two things are assumed of every link. It is canonical, so the variance of a target is proportional to `slope`, and the
 gradient of the log-likelihood is the residual. Any other link, such as the probit, also needs its own factor in the
