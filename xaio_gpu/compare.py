@@ -116,7 +116,7 @@ def compare_importances(
     names = _without_row_labels(roles, data_only) if model is None else list(roles.features)
 
     holdout_target = read_target(table, data_only.target, data_only.reading)
-    X = model_input(df, table, names, model, roles.spelling)
+    X = model_input(df, table, names, model, roles)
     if holdout_target.kept is not None:
         X = X[holdout_target.kept]
     is_held_out = held_out_mask(test, table.rows, holdout_target, seed)

@@ -50,8 +50,6 @@ class Feature:
     may_bin: bool = False  # whether the learner may choose its bins by the target
     log_search_size: float = 0.0  # the log of the number of ways in which a group could have been made
     identifier_reason: str = ""  # why it looks like an identifier; it is kept only if it explains the target
-    decimal_marks: frozenset[str] = frozenset()  # the decimal marks that its text shows
-    assumes_mark: bool = False  # whether a decimal mark was guessed, since its text could be read with either
 
     @property
     def name(self) -> Hashable:

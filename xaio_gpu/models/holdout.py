@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..backends import NUMPY
 from ..common.options import import_optional
+from ..encoding.roles import Roles
 from ..encoding.target_form import TargetForm
 from ..profiling.scope import Scope
 from ..results.explained import names_index
@@ -15,10 +16,10 @@ from ..tables.frames import AnyTable
 from ..tables.partition import Partition
 from ..tables.series import host_column
 from ..tables.table import Table
-from ..text.spelling import Reading, Spelling
+from ..text.spelling import Reading
 from .aliases import Model, PerRow
 from .column_tracing import final_estimator
-from .described_columns import forest_column
+from .described_columns import forest_columns
 from .inspection import as_host_array, is_from_package
 
 
@@ -45,11 +46,10 @@ def read_target(table: Table, form: TargetForm, reading: Reading) -> HoldoutTarg
     return HoldoutTarget(values, numeric, class_codes, class_names, rows.mask)
 
 
-def model_input(df: AnyTable, table: Table, names: list[Hashable], model: Model, spelling: Spelling) -> pd.DataFrame:
+def model_input(df: AnyTable, table: Table, names: list[Hashable], model: Model, roles: Roles) -> pd.DataFrame:
     """Return the features: as floats and text for the default forest (no `model`), and else as the user gave them."""
     if model is None:
-        columns = [forest_column(table, name, spelling) for name in names]
-        return pd.concat(columns, axis=1, keys=range(len(names)))
+        return pd.concat(forest_columns(table, names, roles), axis=1, keys=range(len(names)))
     if isinstance(df, pd.DataFrame):
         return df[names]
     return pd.DataFrame({name: host_column(table[name]) for name in names})

@@ -15,7 +15,7 @@ from ..tables.table import Table
 from . import boosters
 from .aliases import Model, ModelInput
 from .column_tracing import column_shares, final_estimator
-from .described_columns import describe_column
+from .described_columns import describe_columns
 from .inspection import checked_input, inner_model, is_from_package, ranking_table
 from .refusals import check_fitted, linear_booster_error, no_trees_error, vector_leaves_error
 from .shap_units import Attribution
@@ -92,7 +92,7 @@ def _explanation(table: Table, attribution: Attribution) -> Explanation:
     """Return the table's explanation, with the most important column first. Each row is a pattern of its own."""
     values = attribution.values
     order = np.argsort(-np.abs(values).mean(axis=(0, 2)), kind="stable")
-    codebook, codes, amounts = zip(*(describe_column(table, table.names[position]) for position in order), strict=True)
+    codebook, codes, amounts = zip(*describe_columns(table, [table.names[position] for position in order]), strict=True)
     worths = attribution.base + values.sum(axis=1)
     explained = ExplainedRows(
         patterns=SolvedResults(np.stack(codes, axis=1), np.ascontiguousarray(values[:, order]), worths, 0.0, None),

@@ -1,9 +1,9 @@
-"""The decimal marks of the columns that are read apart from the features, such as the weight and the target."""
+"""The decimal marks that a table's columns of text show, which settle a column whose own values leave its mark open."""
 
-from collections.abc import Hashable
+import threading
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 
-from ..encoding.roles import Roles
 from ..tables.source import PassRunner
 from ..text.detection import TextSigns
 from ..text.settling import FOR_A_FIT, TableHints, is_mark_open, settle_spelling
@@ -15,50 +15,49 @@ from .text_columns import gather_signs
 class MarkFinder:
     """Settles the decimal marks of columns of numbers in text, as they are settled for a file.
 
-    The table's other columns are read only for a column such as 1,100, whose own values leave its mark open.
+    The table's other columns are read only for a column such as 1,100, and then only once. A plan may ask while it is
+    being run, and the finder then runs passes of its own.
 
-    Attributes:
-        shown_marks: The decimal marks that the columns read so far have shown.
+    Args:
+        text_columns: The names of the columns whose type is one for text.
+        stated: How the user said that text is written.
     """
 
-    def __init__(self, pass_runner: PassRunner, roles: Roles) -> None:
+    def __init__(self, pass_runner: PassRunner, text_columns: Collection[Hashable], stated: Spelling) -> None:
         self._pass_runner = pass_runner
-        self._roles = roles
-        self._all_records = Scope()
-        self._signs: dict[Hashable, TextSigns] = {}
-        self.shown_marks: frozenset[str] = frozenset()
+        self._text_columns = text_columns
+        self._stated = stated
+        self._table_hints: TableHints | None = None
+        self._lock = threading.Lock()
 
-    def _gather(self, names: list[Hashable]) -> None:
-        """Gather the signs of the named columns that hold text, unless that has been done."""
-        unread = [name for name in names if name in self._roles.text_columns and name not in self._signs]
-        if not unread:
-            return
-        plans = [gather_signs(ColumnReader(self._all_records, name), self._roles.spelling) for name in unread]
-        for name, signs in zip(unread, self._pass_runner.answer_all(plans), strict=True):
-            self._signs[name] = signs or TextSigns(0)  # A table with no rows has no signs.
-            self.shown_marks |= self._signs[name].marks
+    def _gather(self, names: Collection[Hashable]) -> list[TextSigns]:
+        all_records = Scope()
+        plans = [gather_signs(ColumnReader(all_records, name), self._stated) for name in names]
+        found = self._pass_runner.answer_all(plans) if plans else []
+        return [signs or TextSigns(0) for signs in found]  # A table with no rows has no signs.
 
-    def hints_for(self, names: list[Hashable]) -> TableHints:
-        """Return the table's decimal marks. Other columns are read only if a named one leaves its own mark open."""
-        roles = self._roles
-        self._gather(names)
-        if any(is_mark_open(roles.spelling, self._signs[name].hints()) for name in names if name in self._signs):
-            self._gather([*roles.features, *roles.targets, roles.count, roles.weight])
-        return TableHints(self.shown_marks)
+    def hints_for(self, signs: TextSigns) -> TableHints:
+        """Return the table's decimal marks if a column with these signs needs them, and otherwise no hints.
+
+        A file's numbers need none, since they have been respelt with a point.
+        """
+        if self._stated.is_from_file or not is_mark_open(self._stated, signs.hints()):
+            return TableHints()
+        with self._lock:
+            if self._table_hints is None:
+                marks = (shown.marks for shown in self._gather(self._text_columns))
+                self._table_hints = TableHints(frozenset().union(*marks))
+            return self._table_hints
 
     def settle(self, name: Hashable, stated: Spelling, signs: TextSigns) -> Spelling:
         """Return the spelling of a column of numbers with these signs. Raises UnclearError if its mark is disputed."""
-        self._signs[name] = signs
-        self.shown_marks |= signs.marks
-        table = TableHints(self.shown_marks) if stated.decimal else self.hints_for([name])
-        return settle_spelling(name, stated, signs.hints(), FOR_A_FIT, table)
+        return settle_spelling(name, stated, signs.hints(), FOR_A_FIT, self.hints_for(signs))
 
     def with_marks(self, scope: Scope, names: list[Hashable]) -> Scope:
         """Return the scope with the decimal marks of the named columns, of those that hold numbers in text."""
-        stated = self._roles.spelling
-        if stated.decimal:
+        if self._stated.decimal:
             return scope
-        self._gather(names)
-        numeric = [name for name in names if name in self._signs and self._signs[name].unit == "number"]
-        spellings = {name: self.settle(name, stated, self._signs[name]) for name in numeric}
-        return replace(scope, reading=scope.reading.with_columns(spellings), shown_marks=self.shown_marks)
+        names = [name for name in names if name in self._text_columns]
+        pairs = zip(names, self._gather(names), strict=True)
+        spellings = {name: self.settle(name, self._stated, signs) for name, signs in pairs if signs.unit == "number"}
+        return replace(scope, reading=scope.reading.with_columns(spellings))

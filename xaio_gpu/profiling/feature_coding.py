@@ -5,22 +5,22 @@ amounts if it holds them, and is otherwise read as labels, of which the rare one
 rows apart is left out as an identifier.
 """
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..common.progress import ProgressCallback
 from ..encoding import bins, features
 from ..encoding.features import DEFAULT_BINS, MIN_LEVEL_ROWS, ColumnOptions, Feature, Identifier
 from ..encoding.privacy import MIN_ROWS
 from ..tables.order_statistics import KnownValues, OrderStatistics, query_order_statistics
-from ..tables.source import CachingPass, PassPlan, PassRunner, add_up, request_pass
+from ..tables.source import CachingPass, PassPlan, add_up, request_pass
 from ..text import identifiers, label_variants, parsing, time_zones
 from ..text.labels import MAX_FEW_LEVELS
-from ..text.settling import TableHints, is_mark_open
+from ..text.settling import TableHints
 from ..text.spelling import Spelling, UnclearError, fold_case, tidy
 from . import text_columns
 from .column_profile import LabelProfile, NumberProfile, Profile, profile_column
+from .decimal_marks import MarkFinder
 from .scope import ColumnReader, KeptRows, NumberReader, Scope, ScopeReader
 from .target_profile import Strata
 from .text_columns import ParsedColumn
@@ -40,29 +40,8 @@ class CodingContext:
     learns: bool  # whether a surrogate will be learnt, which can choose bins by the target
     spelling: Spelling = field(default_factory=Spelling)  # how the user said that text is written
     named: frozenset[Hashable] = frozenset()  # the columns that the user asked for by name
-    hints: TableHints = field(default_factory=TableHints)  # what the other columns show of the decimal mark
+    mark_finder: MarkFinder | None = None  # None if the other columns are not to lend their decimal mark
     strata: Strata | None = None  # the target's, if there is one to test spelling variants against
-
-
-def decide_columns(
-    pass_runner: PassRunner,
-    options_by_column: Mapping[Hashable, ColumnOptions],
-    context: CodingContext,
-    on_progress: ProgressCallback,
-) -> list[Feature | Identifier]:
-    """Return each column as a feature or an identifier.
-
-    A column whose decimal mark had to be guessed is decided again if another column shows a decimal comma. That may
-    be the target, the count or the weight. A file's numbers have been respelt with a point, so they need no guess.
-    """
-    plans = [decide_column(name, options, context) for name, options in options_by_column.items()]
-    decided = pass_runner.answer_all(plans, on_progress)
-    coded = [column for column in decided if isinstance(column, Feature)]
-    marks = context.scope.shown_marks.union(*(feature.decimal_marks for feature in coded))
-    with_hints = replace(context, hints=TableHints(marks))
-    ambiguous = [feature.name for feature in coded if feature.assumes_mark and "," in marks]
-    again = pass_runner.answer_all([decide_column(name, options_by_column[name], with_hints) for name in ambiguous])
-    return list({column.name: column for column in [*decided, *again]}.values())
 
 
 def decide_column(name: Hashable, options: ColumnOptions, context: CodingContext) -> PassPlan[Feature | Identifier]:
@@ -142,7 +121,9 @@ def _decide_text(
         options.keeps_all_values or (value_counts.levels <= MAX_FEW_LEVELS and not cleans_few_values)
     ):
         return _label_feature(reader, value_counts.listed, profile)
-    if profile.is_categorical and not options.must_bin:
+    if not options.must_bin and (
+        profile.is_categorical or text_columns.has_too_many_words(value_counts.listed, value_counts.levels, spelling)
+    ):
         return (yield from _decide_labels(reader, profile, value_counts, context))
 
     signs = yield from text_columns.gather_signs(reader, spelling)
@@ -150,7 +131,8 @@ def _decide_text(
     parsed = None
     try:
         if options.must_bin or not are_labels:
-            parsed = yield from text_columns.detect_amounts(reader, signs, spelling, context.hints)
+            hints = context.mark_finder.hints_for(signs) if context.mark_finder else TableHints()
+            parsed = yield from text_columns.detect_amounts(reader, signs, spelling, hints)
     except UnclearError as error:
         decided = yield from _decide_labels(reader, profile, value_counts, context)
         if options.must_bin or isinstance(decided, Identifier) or decided.coding.is_pooled:
@@ -224,11 +206,7 @@ def _decide_parsed_amounts(
     float_type = None if numbers.holds_integers else numbers.float_type
     decided = yield from _decide_numbers(reader, replace(numbers, zone=zone, float_type=float_type), options, context)
     decided = _with_spelling(decided, reader, zone if parsed.offsets else time_zones.NO_ZONE)
-    if isinstance(decided, Identifier):
-        return decided
-    marks = frozenset(parsed.signs.marks)
-    assumes_mark = is_mark_open(context.spelling, parsed.signs.hints()) and not context.spelling.is_from_file
-    return replace(features.with_words(decided, parsed.words), decimal_marks=marks, assumes_mark=assumes_mark)
+    return decided if isinstance(decided, Identifier) else features.with_words(decided, parsed.words)
 
 
 def _decide_labels(

@@ -32,7 +32,6 @@ class Scope:
     target: TargetForm | None = None
     reading: Reading = field(default_factory=Reading)  # how to read the text of the count, weight and target
     within: Coding | None = None  # if set, only the records that have one of its labels take part
-    shown_marks: frozenset[str] = frozenset()  # the decimal marks that were seen while `reading` was settled
 
     @property
     def columns(self) -> list[Hashable]:

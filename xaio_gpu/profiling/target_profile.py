@@ -178,12 +178,12 @@ def profile_target(
         within: If given, only the rows that have one of this coding's labels take part.
     """
     scope = Scope(roles.count, roles.weight, reading=initial_reading(roles), within=within)
-    mark_finder = MarkFinder(source, roles)
+    mark_finder = MarkFinder(source, roles.text_columns, roles.spelling)
     class_columns = roles.targets if len(roles.targets) > 1 else []
     scope = mark_finder.with_marks(scope, [roles.count, roles.weight, *class_columns])
     draft = draft_target(source, roles.targets, target_type, keeps_classless, scope, mark_finder)
     reading = scope.reading.with_columns({roles.targets[0]: draft.spelling})
-    scope = replace(scope, target=draft.form, reading=reading, shown_marks=mark_finder.shown_marks)
+    scope = replace(scope, target=draft.form, reading=reading)
     counts, extent = source.answer(target_totals.count_rows(scope))
     form = target_totals.complete_form(draft.form, counts, extent)
 

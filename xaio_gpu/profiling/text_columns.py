@@ -1,5 +1,6 @@
 """The passes that find whether a column of text holds numbers, dates or durations, and how they are spelt."""
 
+import itertools
 import re
 from collections.abc import Collection, Hashable
 from dataclasses import replace
@@ -35,6 +36,15 @@ def may_be_amounts(values: Collection[Hashable], stated: Spelling) -> bool:
     """Return False if a column's few distinct values are plainly all labels. This is quicker than its signs."""
     known = [str(value) for value in values if not stated.is_missing(tidy(str(value)), among_amounts=True)]
     return not all(map(_LIKE_A_LABEL.fullmatch, known))
+
+
+def has_too_many_words(values: Collection[Hashable], levels: int, stated: Spelling) -> bool:
+    """Return whether some of a column's `levels` distinct values already show that it holds no amounts."""
+    texts = (tidy(value) for value in itertools.islice(values, SAMPLED_VALUES) if isinstance(value, str))
+    words = [
+        text for text in texts if detection.is_plain_word(text) and not stated.is_missing(text, among_amounts=True)
+    ]
+    return not detection.allows_words(len(words), levels)
 
 
 def _candidate_texts(values: parsing.RawValues, stated: Spelling) -> tuple[ShapedTexts, int]:

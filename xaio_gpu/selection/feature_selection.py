@@ -20,7 +20,8 @@ from ..encoding.roles import Roles
 from ..encoding.score_bands import band_coding
 from ..engine.settings import FitSettings
 from ..engine.surrogate_fit import SurrogateFit
-from ..profiling.feature_coding import CodingContext, decide_columns
+from ..profiling.decimal_marks import MarkFinder
+from ..profiling.feature_coding import CodingContext, decide_column
 from ..profiling.target_profile import TargetProfile
 from ..surrogate.omissions import Omission, find_omissions
 from ..surrogate.sample_preparation import PreparedSample, prepare_sample
@@ -295,9 +296,11 @@ def find_candidates(
         uses_surrogate,
         roles.spelling,
         named,
-        strata=profile.strata,
+        MarkFinder(source, roles.text_columns, roles.spelling),
+        profile.strata,
     )
-    decided = decide_columns(source, roles.features, context, on_progress)
+    plans = [decide_column(name, options, context) for name, options in roles.features.items()]
+    decided = source.answer_all(plans, on_progress)
     coded, left_out = features.split_off_identifiers(decided, roles.named)
 
     selector = FeatureSelector(source, profile, uses_surrogate, host)

@@ -3,6 +3,7 @@
 The signs of disjoint sets of values add up to those of their union, so each worker can gather those of its own share.
 """
 
+import re
 from collections.abc import Hashable, Sequence
 from functools import cache, reduce
 from typing import Any, NamedTuple
@@ -87,6 +88,11 @@ class TextSigns(NamedTuple):
 def allows_words(words: int, values: int) -> bool:
     """Return whether a column of so many distinct values still holds amounts if so many of them are words."""
     return values > 0 and words <= (min(MAX_WORDS, MAX_WORD_SHARE * values) if values > MAX_FEW_LEVELS else 0)
+
+
+def is_plain_word(text: str) -> bool:
+    """Return whether a tidy text can be no amount, of any unit and in any spelling."""
+    return not re.search(_MAY_BE_AMOUNT, text)
 
 
 def signs_of(texts: ShapedTexts, other_values: int = 0, units: Sequence[Unit] = parsing.UNITS) -> TextSigns:

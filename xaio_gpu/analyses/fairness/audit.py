@@ -21,7 +21,6 @@ from ...profiling.target_profile import initial_reading
 from ...tables.group_sums import group_sums
 from ...tables.source import Source
 from ...text.labels import MISSING, label_text
-from ...text.settling import TableHints
 from .audit_classes import AuditClasses, classes_of_labels, classes_of_scores
 from .audit_coding import code_attribute, code_classes, code_scores, is_non_answer
 from .audit_counts import AuditCells, count_audit_cells
@@ -201,7 +200,7 @@ def _outcome_columns(request: AuditRequest) -> list[Hashable]:
 def _code_columns(source: Source, request: AuditRequest, context: CodingContext) -> list[Feature]:
     """Return the attributes, the prediction and any truth as features, in that order."""
     class_spelling = replace(context.spelling, decimal=None, dates=None, years_from=None)
-    class_context = replace(context, spelling=class_spelling, hints=TableHints())
+    class_context = replace(context, spelling=class_spelling, mark_finder=None)
     plans = [code_attribute(name, options, context) for name, options in request.attributes.items()]
     if request.threshold is None:
         remedy = "If they are scores, give ", Option("threshold"), "."
@@ -220,14 +219,12 @@ def take_audit(source: Source, request: AuditRequest) -> Audit:
     """
     roles = request.roles
     scope = Scope(roles.count, roles.weight, reading=initial_reading(roles))
-    mark_finder = MarkFinder(source, roles)
+    mark_finder = MarkFinder(source, roles.text_columns, roles.spelling)
     scope = mark_finder.with_marks(scope, [roles.count, roles.weight])
     counts, extent = source.answer(target_totals.count_rows(scope))
     named = frozenset(request.attributes)
     context = CodingContext(scope, counts.rows, source.is_distributed, True, roles.spelling, named)
-    features = _code_columns(source, request, context)
-    if guessed := [feature.name for feature in features if feature.assumes_mark]:
-        features = _code_columns(source, request, replace(context, hints=mark_finder.hints_for(guessed)))
+    features = _code_columns(source, request, replace(context, mark_finder=mark_finder))
     weighting = target_totals.choose_weighting(extent)
     cells = source.answer(count_audit_cells(features, scope, weighting))
 

@@ -6,7 +6,6 @@ treatment. docs/fairness.md has the rules as a table.
 
 import re
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from ...backends import Hardware
 from ...encoding.roles import assign_roles
 from ...fit import fit_table
 from ...parameters import Parameters
+from ...profiling.feature_coding import CodingContext
 from ...tables.batched_table import BatchedTable, DerivedTable
 from ...tables.dask_frames import is_partitioned
 from ...tables.frames import AnyTable
@@ -22,7 +22,7 @@ from ...tables.source import PassPlan, Source
 from ...tables.table import Table
 from .audit import Audit
 from .favourable import polarity, split_words
-from .proxies import candidate_codings, contingency_tables
+from .proxies import candidate_codings, candidate_context, contingency_tables
 
 IS_MODEL_OUTPUT = "a model's own output is not a cause of its predictions"  # the reason in `Gap.left_out`
 MAX_OVERLAP = 0.2  # A column determines the prediction if its values overlap no more between one class and the rest.
@@ -71,9 +71,9 @@ class _NameHints(NamedTuple):
         return self.has_output_word or self.has_score_word or (self.has_decision_word and not self.has_other_words)
 
 
-def _determines_prediction(name: Hashable, audit: Audit) -> PassPlan[bool]:
+def _determines_prediction(name: Hashable, audit: Audit, context: CodingContext) -> PassPlan[bool]:
     """Return whether a column's bins or values almost separate some predicted class from the others."""
-    codings = yield from candidate_codings(name, replace(audit.context, learns=False))
+    codings = yield from candidate_codings(name, context)
     if not codings:
         return False
     ((weight_sum, _),) = yield from contingency_tables([audit.prediction], codings[:1], audit)
@@ -126,7 +126,8 @@ def find_model_output_columns(df: AnyTable, audit: Audit, hardware: Hardware, so
     hints = {column: _NameHints.of(column, audit) for column in roles.features if column not in roles.named}
     certain = [column for column in hints if hints[column].must_be_output]
     possible = [column for column in hints if column not in certain and hints[column].may_be_output]
-    suspects = [column for column in possible if source.answer(_determines_prediction(column, audit))]
+    context = candidate_context(source, audit)
+    suspects = [column for column in possible if source.answer(_determines_prediction(column, audit, context))]
     inputs = [column for column in roles.features if column not in certain + suspects]
     outputs = certain + [column for column in suspects if _is_derived_from(column, inputs, df, audit, hardware)]
     if outputs or audit.request.threshold is not None:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ...encoding.features import ColumnOptions, Feature, columns_of
 from ...encoding.weights import Weighting
+from ...profiling.decimal_marks import MarkFinder
 from ...profiling.feature_coding import CodingContext, decide_column
 from ...profiling.scope import KeptRows, ScopeReader
 from ...tables.group_sums import group_sums, merge_sums
@@ -78,6 +79,12 @@ def goodman_kruskal_tau(weight_sum: np.ndarray, squares: np.ndarray) -> float:
     return float(np.clip(1 - within / overall, 0, 1))
 
 
+def candidate_context(source: Source, audit: Audit) -> CodingContext:
+    """Return the context in which the columns that the audit has not read are coded."""
+    roles = audit.request.roles
+    return replace(audit.context, learns=False, mark_finder=MarkFinder(source, roles.text_columns, roles.spelling))
+
+
 def candidate_codings(name: Hashable, context: CodingContext) -> PassPlan[list[Feature]]:
     """Return up to two codings of a column: the default one and, if that merges values, one that keeps every value.
 
@@ -96,7 +103,7 @@ def candidate_codings(name: Hashable, context: CodingContext) -> PassPlan[list[F
 def find_proxies(source: Source, audit: Audit) -> pd.DataFrame:
     """Return the table of `Fairness.proxies`. A column's strength is that of its better coding."""
     attributes = [feature.name for feature in audit.attributes]
-    context = replace(audit.context, learns=False)
+    context = candidate_context(source, audit)
     others = [name for name in audit.request.roles.features if name not in attributes]
     by_column = source.answer_all([candidate_codings(name, context) for name in others])
     columns = [*audit.attributes, *(feature for codings in by_column for feature in codings)]

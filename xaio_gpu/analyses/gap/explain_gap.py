@@ -183,7 +183,7 @@ def explain_gap(
     roles = _roles_without_by(roles, by)
     with Runner(hardware) as runner:
         source = open_source(df, table, roles, hardware, runner, [by])
-        pair = source.answer(find_pair(by, between, roles.spelling, is_distributed=source.is_distributed))
+        pair = find_pair(source, by, between, roles)
         profile = profile_target(source, roles, target_type, False, True, within=pair.coding)
         class_position = _compared_class(profile.form, target_class)
         studied = choose_studied_features(source, roles, pair, profile, class_position, runner)

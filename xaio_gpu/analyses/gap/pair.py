@@ -14,13 +14,14 @@ from ...common.errors import Option, OptionError
 from ...encoding import bins
 from ...encoding.codebook import Coding
 from ...encoding.features import ColumnOptions, Feature
+from ...encoding.roles import Roles
+from ...profiling.decimal_marks import MarkFinder
 from ...profiling.feature_coding import CodingContext, decide_column
 from ...profiling.scope import KeptRows, Scope, ScopeReader
 from ...tables.column_forms import object_array
-from ...tables.source import PassPlan, add_up, request_pass
+from ...tables.source import PassPlan, Source, add_up, request_pass
 from ...tables.table import EMPTY_TABLE_MESSAGE
 from ...text.labels import loose_key
-from ...text.spelling import Spelling
 
 MAX_QUOTED_VALUES = 12
 
@@ -121,20 +122,21 @@ def _count_records(scope: Scope, by: Hashable) -> PassPlan[int]:
     return (yield from request_pass(ScopeReader(scope, [by]), lambda rows: rows.records, add_up)) or 0
 
 
-def find_pair(
-    by: Hashable, between: Sequence[Hashable] | None, spelling: Spelling, *, is_distributed: bool
-) -> PassPlan[GroupPair]:
+def find_pair(source: Source, by: Hashable, between: Sequence[Hashable] | None, roles: Roles) -> GroupPair:
     """Return the two groups that `between` names in the column `by`, or raise ValueError if no row is in either.
 
     Without `between`, the column must have just two values.
     """
     all_rows = Scope()
-    records = yield from _count_records(all_rows, by)
+    records = source.answer(_count_records(all_rows, by))
     if not records:
         raise ValueError(EMPTY_TABLE_MESSAGE)
-    context = CodingContext(all_rows, records, is_distributed, True, spelling, frozenset([by]))
-    pair = yield from _resolve_pair(by, between, context)
-    if not (yield from _count_records(Scope(within=pair.coding), by)):
+    mark_finder = MarkFinder(source, roles.text_columns, roles.spelling)
+    context = CodingContext(
+        all_rows, records, source.is_distributed, True, roles.spelling, frozenset([by]), mark_finder
+    )
+    pair = source.answer(_resolve_pair(by, between, context))
+    if not source.answer(_count_records(Scope(within=pair.coding), by)):
         first, second = pair.names
         raise ValueError(f"No row has {first!r} or {second!r} in column {by!r}. Name two groups that have rows.")
     return pair
