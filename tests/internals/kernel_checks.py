@@ -9,6 +9,7 @@ import numpy as np
 from xaio_gpu import Explainer
 from xaio_gpu.backends import NumpyBackend, cuda, table_operations
 from xaio_gpu.backends.arrays import Codes, to_host
+from xaio_gpu.backends.reason_operations import LIKELIEST, CitedReasons, RankingRule, SolvedBlock
 from xaio_gpu.backends.table_operations import OutputColumns
 from xaio_gpu.explanation.explanation import explained_of
 from xaio_gpu.shapley.support import SupportFinder
@@ -190,6 +191,28 @@ def check_values(device, link):
             assert found.tobytes() == explained.values()[:, :, 0].astype(dtype).tobytes()
 
 
+def check_reasons(backend, targets, sign):
+    """The values have many ties. One target is mirrored."""
+    rng = np.random.default_rng(0)
+    values = rng.integers(-2, 3, (5, targets, 300)) / 2
+    worths = rng.integers(0, 5, (targets, 300)) / 4 + 3
+    stated = rng.integers(LIKELIEST, max(targets, 2), 300).astype(np.int32)
+    codes = rng.integers(0, 99, (8, 310)).astype(np.int16)
+    ranking = RankingRule(np.array([0, 2, -1, 5, 7]), sign, 0.0 if sign else -1.0)
+
+    def results(on):
+        classes, picked_worths = on.put(stated.copy()), on.xp.empty(300)
+        solved = SolvedBlock(on.put(values), on.put(worths), 3.0, 0.1, targets == 1)
+        picked = on.pick_classes(solved, classes, picked_worths)
+        cited = CitedReasons.empty(ranking, 3, 302, on.xp)
+        on.rank_values(picked, on.put(codes)[:, 7:307], ranking, cited, 2)
+        return [*map(to_host, (classes, picked_worths, picked)), *(to_host(array)[:, 2:] for array in cited)]
+
+    for found, expected in zip(results(backend), results(HOST), strict=True):
+        assert_same(found, expected)
+        assert_same(np.signbit(found[found == 0]), np.signbit(expected[expected == 0]))
+
+
 def check_rounding_to_float32(device):
     values = np.array([[0, 1 / 3, 1e-38, 1e-40, 7e-46, 8e-46, 1e-60, 2.0**-126 * (1 - 2**-30)]])
     with cuda.CudaBackend(device) as backend:
@@ -210,6 +233,9 @@ def check_all(device):
         check_row_operations(device, dtype)
     for link in LINKS:
         check_values(device, link)
+    with cuda.CudaBackend(device) as backend:
+        for targets, sign in ((1, 0), (3, 1), (1, -1)):
+            check_reasons(backend, targets, sign)
     check_rounding_to_float32(device)
     check_whole_fit(device, "LIDE", "churn")
     check_whole_fit(device, "direct", "income")

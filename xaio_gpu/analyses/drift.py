@@ -4,6 +4,7 @@ A feature's *cells* are its fitted codes, followed by one for unseen values and 
 by cell add up exactly over the parts of a feed.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
@@ -256,16 +257,8 @@ class DriftMonitor:
 
     def add(self, explanation: Explanation) -> None:
         explained = explained_of(explanation)
-        if explained.input_rows is None or explained.input_rows.as_fitted is None:  # It has no new rows.
-            return
-        counts = drift_counts.count_for_drift(
-            explained.codebook,
-            explained.rows,
-            explained.patterns.codes,
-            explained.input_rows.as_fitted,
-            explained.input_rows.states,
-            explained.input_rows.features,
-        )
+        with Runner(explained.patterns.hardware) as runner:
+            counts = drift_counts.count_explained(explained, runner.host_for(5 * math.prod(explanation.shape[:2])))
         self._counts = drift_counts.merge([self._counts, counts])
 
     def table(self) -> pd.DataFrame | None:

@@ -17,7 +17,7 @@ rows can change a bit.
 - CUDA is compiled with `--fmad=false`, since a fused multiply-add rounds differently.
 - The learner works in floats, but always on the host, on the same records in the order of their hashes. Its Numba
   kernels add in NumPy's order, `algebra.py` rounds the factors of a matrix product so that its sums are exact, and
-  `surrogate/links.py` has its own exponential. So no library's order of sums, or last bit, can show in a table.
+  `portable_math.py` has its own exponential. So no library's order of sums, or last bit, can show in a table.
 
 Routes
 ------

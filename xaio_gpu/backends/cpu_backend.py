@@ -9,6 +9,7 @@ from ..kernels.packed_conversion import SOFTMAX
 from ..kernels.packed_tables import PackedTables
 from .arrays import Array, Codes, ImportanceEntries
 from .compiled_algebra import CompiledAlgebra
+from .cpu_reasons import CpuReasonOperations
 from .cpu_rows import CpuRowOperations
 from .cpu_solver import CpuSolver
 from .game import Game
@@ -33,7 +34,7 @@ def _multipliers(array: np.ndarray | None, block: slice) -> np.ndarray:
     return np.empty(0, np.int64) if array is None else _writable(array[block])
 
 
-class CpuBackend(CpuRowOperations, Backend):
+class CpuBackend(CpuRowOperations, CpuReasonOperations, Backend):
     """The back end that runs Numba kernels on a pool of threads, by default one for each core."""
 
     name = "cpu"

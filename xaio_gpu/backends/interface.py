@@ -8,10 +8,10 @@ import numpy as np
 from ..common.progress import ProgressCallback
 from .arrays import Codes, ImportanceEntries
 from .game import Game
-from .table_operations import TableOperations
+from .reason_operations import ReasonOperations
 
 
-class Backend(TableOperations, ABC):
+class Backend(ReasonOperations, ABC):
     """The base class of the back ends, which adds LIDE's solver to the operations on rows and on tables.
 
     The methods that it adds take and return arrays in main memory.

@@ -68,7 +68,7 @@ def _is_in_package(filename: str) -> bool:
     return Path(filename).is_relative_to(_PACKAGE)
 
 
-def _is_input_error(error: Exception) -> bool:
+def is_input_error(error: Exception) -> bool:
     """Return whether this package raised the error about the data, so that the CPU would only repeat it."""
     *_, (raised_in, _) = traceback.walk_tb(error.__traceback__)
     return isinstance(error, ValueError) and _is_in_package(raised_in.f_code.co_filename)
@@ -154,7 +154,7 @@ class Runner:
             try:
                 return self._run_on_gpu(step)
             except Exception as error:  # CuPy's, cuDF's and the compiler's errors have no common base class.
-                if _is_input_error(error):
+                if is_input_error(error):
                     # The traceback is dropped, since its frames would keep the step's device arrays alive.
                     raise error.with_traceback(None) from None
                 self._close_gpu(error.__traceback__)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Backend
-from ..backends.arrays import Codes, code_type
+from ..backends.arrays import Codes, to_host
 from ..common.forking import cached_property
 from ..tables.column_forms import CodedColumn, NumberColumn, Unit, object_array
 from ..text import parsing
@@ -34,6 +34,13 @@ class CheckedColumn(NamedTuple):
     column: NumberColumn | CodedColumn | None = None  # as it was read; None for a group
     spelling: Spelling = Spelling()  # by which its text was parsed
     unclear_message: str = ""  # the error message, if some cells were ambiguous; those count as unseen
+    records: np.ndarray | None = None  # [code]: the number of records, if they have been counted
+    may_be_flagged: bool = True  # False if every record is known to have the state KNOWN
+
+    @property
+    def lenient_spelling(self) -> Spelling:
+        """The spelling by which the column's text can be parsed again, with ambiguous cells as missing."""
+        return self.spelling if isinstance(self.column, NumberColumn) else replace(self.spelling, skips_unclear=True)
 
 
 class EncodedFeature(NamedTuple):
@@ -43,11 +50,6 @@ class EncodedFeature(NamedTuple):
     labels: np.ndarray  # [code]
     fitted_codes: np.ndarray  # [code]: the fitted code that it is explained as, or −1 if there is none
     checked: Sequence[CheckedColumn] = ()  # one for each of the feature's columns
-
-    def to_fitted_codes(self, codes: np.ndarray) -> np.ndarray:
-        """Return the fitted code that each of these codes is explained as, or −1 if there is none."""
-        all_are_fitted = self.fitted_codes[-1] == self.fitted_codes.size - 1
-        return codes if all_are_fitted else self.fitted_codes.astype(code_type(self.fitted_codes.size)).take(codes)
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,16 @@ class Coding:
         """The amount of each code, or its bin's position if the column was binned. NaN for a code with no order."""
         return self._label_amounts(self.labels)
 
+    @cached_property
+    def bin_words(self) -> dict[Hashable, str]:
+        """The words for each bin in a sentence, such as "under 18", by its label. Empty if there are no bins."""
+        if self.edges is None or not self.unit:
+            return {}
+        return {
+            label: bins.bin_in_words(self.edges[max(0, position - 1) : position + 1], min(position, 1), self.unit)
+            for position, label in enumerate(bins.bin_labels(self.edges, self.unit))
+        }
+
     @property
     def amount_codes(self) -> np.ndarray:
         """The codes of amounts or bins, as opposed to those of words and of missing."""
@@ -137,7 +149,7 @@ class Coding:
         ranks[sorted(np.flatnonzero(used).tolist(), key=key)] = np.arange(np.count_nonzero(used))
         return ranks
 
-    def _fitted_codes(self, labels: np.ndarray) -> np.ndarray:
+    def fitted_codes(self, labels: np.ndarray) -> np.ndarray:
         """Return the fitted code that each label is explained as, or −1. `labels` are the fitted ones, then the unseen.
 
         An unseen amount counts as the nearest fitted one, unless the column's name says that its numbers are labels.
@@ -165,32 +177,11 @@ class Coding:
         """The `ValueState` of each fitted code."""
         return np.array([self.matcher.state_of(Match(*pair)) for pair in enumerate(self.labels)], np.int8)
 
-    def _recode(self, codes: Codes, matches: dict[int, Match], backend: Backend) -> tuple[Codes, np.ndarray]:
-        """Translate the matcher's codes to the feature's. Return them, and the labels with any unseen ones appended."""
-        unseen: dict[Hashable, int] = {}
-        new = np.zeros(codes.size, np.int64)
-        for old, (code, label, _) in matches.items():
-            new[old] = unseen.setdefault(label, self.labels.size + len(unseen)) if code is None else code
-        recoded = backend.shift_or_recode(codes, new)
-        if not unseen:
-            return recoded, self.labels
-        return recoded, object_array([*self.labels, *unseen][: max(recoded.size, self.labels.size)])
-
     def encode(self, column: NumberColumn | CodedColumn, backend: Backend) -> tuple[Codes, np.ndarray]:
         """Return the codes and the labels of a column that is spelt as in the fit. Unseen values get the last codes."""
-        return self._recode(*self.matcher.match_column(column, backend, self.spelling), backend)
-
-    def _check_column(
-        self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling
-    ) -> tuple[CheckedColumn, dict[int, Match]]:
-        """Return the column with the state of each value, and the match for each of its codes."""
-        codes, matches = self.matcher.match_column(column, backend, spelling)
-        states = np.zeros(codes.size, np.int8)
-        values: list[Hashable] = [None] * codes.size
-        for code, match in matches.items():
-            states[code] = self.matcher.state_of(match)
-            values[code] = match.label
-        return CheckedColumn(self, codes, states, values, column, replace(spelling, skips_unclear=True)), matches
+        codes, table = self.matcher.match_column(column, backend, self.spelling)
+        recoded = backend.shift_or_recode(codes, table.feature_codes.astype(np.int64))
+        return recoded, table.labels[: max(recoded.size, self.labels.size)]
 
     def encode_absent(self, rows: int, backend: Backend) -> EncodedFeature:
         """Return the feature for `rows` new rows that lack its column. They all get the code of one unseen value."""
@@ -204,16 +195,19 @@ class Coding:
         Ambiguous cells raise no error here. They count as unseen, and the check of the feed decides what to do.
         """
         column = columns[self.name]()
-        if (code := self.matcher.single_row_code(column)) is not None:
-            codes = Codes(np.array([code], np.int32), self.labels.size)
-            checked = CheckedColumn(self, codes, self.label_states, self.labels, column)
-            return EncodedFeature(codes, self.labels, np.arange(self.labels.size), [checked])
         spelling = reading.spelling_of(self.name)
+        unclear_message = ""
         try:
-            checked, matches = self._check_column(column, backend, spelling)
+            codes, table = self.matcher.match_column(column, backend, spelling)
         except UnclearError as error:
-            settled = replace(self.matcher.settle_spelling(column, backend, spelling), skips_unclear=True)
-            checked, matches = self._check_column(column, backend, settled)
-            checked = checked._replace(unclear_message=str(error))
-        codes, labels = self._recode(checked.codes, matches, backend)
-        return EncodedFeature(codes, labels, self._fitted_codes(labels), [checked])
+            unclear_message = str(error)
+            spelling = replace(self.matcher.settle_spelling(column, backend, spelling), skips_unclear=True)
+            codes, table = self.matcher.match_column(column, backend, spelling)
+        records = to_host(backend.tally_combinations([codes]))
+        flagged, unseen = table.oddities.dot(records).tolist()
+        checked = CheckedColumn(
+            self, codes, table.states, table.values, column, spelling, unclear_message, records, flagged > 0
+        )
+        labels = table.labels if unseen else self.labels
+        feature_codes = Codes(backend.look_up(table.feature_codes, codes), labels.size)
+        return EncodedFeature(feature_codes, labels, table.fitted_codes[: labels.size], [checked])

@@ -6,7 +6,7 @@ Each value is looked up by itself, so its code never depends on the rows that it
 import itertools
 import numbers
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,9 +15,9 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, on_device, to_host
+from ..backends.arrays import Array, Codes, code_type, to_host
 from ..common.forking import cached_property
-from ..tables.column_forms import CodedColumn, NumberColumn, Unit
+from ..tables.column_forms import CodedColumn, NumberColumn, Unit, object_array
 from ..text import parsing
 from ..text.dates import Dates, instant_of
 from ..text.labels import MAX_FEW_LEVELS, OTHER, amount_labels
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 # With more distinct values, matching them one by one takes longer than parsing them twice.
 MAX_VALUES_MATCHED_SINGLY = 2000
+MAX_REMEMBERED = 256  # the most tables that a matcher keeps, each for at most MAX_FEW_LEVELS values
+_EXACT_TYPES = {str, int, bool}  # Equal values of one of these types have the same label.
 YEAR_RANGE = (1900, 2200)  # the range in which whole numbers are taken for years
 MISSING_TO_PANDAS = ("NA", "None", "<NA>", "#NA", "N/A", "n/a", "NULL", "null")  # when it reads a file
 
@@ -42,6 +44,44 @@ class Match(NamedTuple):
     code: int | None  # None if the fit never saw it
     label: Hashable
     state: ValueState | None = None  # None if it follows from the code and the label
+
+
+class MatchTable:
+    """What each code of `Matcher.match_column` stands for. It does not depend on the rows, so it may be shared.
+
+    Attributes:
+        values: The label that a message quotes, by code.
+        states: The `ValueState`, by code.
+        feature_codes: The feature's code, by code. Values that the fit never saw are numbered after the fitted ones.
+        labels: The feature's labels, followed by those of the values that the fit never saw.
+    """
+
+    def __init__(self, coding: "Coding", matches: Iterable[tuple[int, Match]], size: int) -> None:
+        """Tabulate the match of each of `size` codes. Those that no row has may be left out."""
+        self._coding = coding
+        self.values: list[Hashable] = [None] * size
+        self.states = np.zeros(size, np.int8)
+        feature_codes = np.zeros(size, np.int64)
+        unseen: dict[Hashable, int] = {}
+        for code, match in matches:
+            self.values[code] = match.label
+            self.states[code] = coding.matcher.state_of(match)
+            if match.code is None:
+                feature_codes[code] = unseen.setdefault(match.label, coding.labels.size + len(unseen))
+            else:
+                feature_codes[code] = match.code
+        self.labels = object_array([*coding.labels, *unseen]) if unseen else coding.labels
+        self.feature_codes: np.ndarray = feature_codes.astype(code_type(self.labels.size))
+
+    @cached_property
+    def fitted_codes(self) -> np.ndarray:
+        """The fitted code that each of `labels` is explained as, or −1."""
+        return self._coding.fitted_codes(self.labels)
+
+    @cached_property
+    def oddities(self) -> np.ndarray:
+        """Two lines of 0 and 1 by code: whether its state is not KNOWN, and whether the fit has no code for it."""
+        return np.array([self.states != ValueState.KNOWN, self.feature_codes >= self._coding.labels.size], np.int64)
 
 
 class _RefinedBins(NamedTuple):
@@ -74,7 +114,7 @@ def _as_float32(value: float) -> float:
 
 def _has_values(column: NumberColumn, backend: Backend) -> bool:
     """Return whether any row is not NaN, which is the only value that differs from itself."""
-    return backend.any(column.values == column.values)
+    return backend.any(backend.apply(np.equal, column.values, column.values))
 
 
 class Matcher:
@@ -82,6 +122,22 @@ class Matcher:
 
     def __init__(self, coding: "Coding") -> None:
         self.coding = coding
+        self._tables: dict[Hashable, MatchTable] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """Return a state without the tables, which hold values of new rows."""
+        return {"coding": self.coding, "_tables": {}}
+
+    def _remembered(self, key: Hashable | None, tabulate: Callable[[], MatchTable]) -> MatchTable:
+        """Return the table for the values that `key` stands for, which requests to a server repeat. None is no key."""
+        table = self._tables.get(key)
+        if table is None:
+            table = tabulate()
+            if len(self._tables) >= MAX_REMEMBERED:
+                self._tables.clear()
+            if key is not None:
+                self._tables[key] = table
+        return table
 
     # A word among amounts may be spelt like a bin, and a label like the pool. Words and the pool of labels come last.
     @cached_property
@@ -153,6 +209,12 @@ class Matcher:
     def _refined_bins(self) -> _RefinedBins:
         """The refined bins in the fit's own precision."""
         return self._refined_bins_by_type[np.dtype(np.float32 if self.coding.is_float32 else np.float64)]
+
+    @cached_property
+    def _bin_table(self) -> MatchTable:
+        """The table of the refined bins, which is the same in either precision."""
+        matches = self._refined_bins.matches
+        return MatchTable(self.coding, enumerate(matches), len(matches))
 
     @cached_property
     def _expected_future(self) -> tuple[float, float] | None:
@@ -291,23 +353,31 @@ class Matcher:
         zone = None if self.coding.zone == NO_ZONE else self.coding.zone
         return column.in_zone(zone, backend).with_missing(parsing.numeric_missing_markers(spelling), backend)
 
-    def _match_numbers(
-        self, column: NumberColumn, backend: Backend, spelling: Spelling
-    ) -> tuple[Codes, dict[int, Match]]:
+    def _match_numbers(self, column: NumberColumn, backend: Backend, spelling: Spelling) -> tuple[Codes, MatchTable]:
         if self.coding.zone == NO_ZONE and column.zone and _has_values(column, backend):
             raise ValueError(zoned_among_local_message(self.coding.name))
         column = self._as_fitted(column, backend, spelling)
         if self.coding.edges is None:
-            codes, amounts = column.as_codes(backend)
-            matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]
-            return codes, dict(enumerate(matches[: codes.size]))
+            return self._match_distinct_numbers(column, backend, spelling)
         if column.unit != self.coding.unit and _has_values(column, backend):
             self._check_unit(column.unit)
         values = column.floats(backend)
         if self.coding.is_float32 and values.dtype != np.float32:
             values = backend.convert(values, np.float32)
-        thresholds, matches = self._refined_bins_by_type[values.dtype]
-        return backend.digitize(values, thresholds), dict(enumerate(matches))
+        return backend.digitize(values, self._refined_bins_by_type[values.dtype].thresholds), self._bin_table
+
+    def _match_distinct_numbers(
+        self, column: NumberColumn, backend: Backend, spelling: Spelling
+    ) -> tuple[Codes, MatchTable]:
+        codes, amounts = column.as_codes(backend)
+
+        def tabulate() -> MatchTable:
+            matches = [*self._match_amounts(amounts, column.unit, spelling), self._match(None, spelling)]
+            return MatchTable(self.coding, enumerate(matches[: codes.size]), codes.size)
+
+        are_few = amounts.size <= MAX_FEW_LEVELS
+        key = (amounts.tobytes(), amounts.dtype, column.unit, codes.size, spelling) if are_few else None
+        return codes, self._remembered(key, tabulate)
 
     def _one_value_per_bin(self, column: CodedColumn, backend: Backend, spelling: Spelling) -> CodedColumn:
         """Return the column with all the amounts of a refined bin replaced by one of them, so few are left to match."""
@@ -330,37 +400,27 @@ class Matcher:
         new_codes[positions + 1] = example_of_bin[bin_of] + 1
         return replace(column, codes=backend.recode(column.codes, new_codes)._replace(size=column.codes.size))
 
-    def _match_values(
-        self, column: CodedColumn, backend: Backend, spelling: Spelling
-    ) -> tuple[Codes, dict[int, Match]]:
+    def _match_values(self, column: CodedColumn, backend: Backend, spelling: Spelling) -> tuple[Codes, MatchTable]:
         if self.coding.edges is not None and len(column.distinct) > MAX_VALUES_MATCHED_SINGLY:
             column = self._one_value_per_bin(column, backend, spelling)
-        positions = np.arange(len(column.distinct))
+        size = len(column.distinct)
         # Values that no row has must cost no time, and raise no error.
-        if self.coding.unit or positions.size > MAX_FEW_LEVELS:
-            positions = column.value_counts(backend).positions
-        matches = self._match_objects(column.values(positions), spelling)
-        match_of_code = {0: self._match(None, spelling)}
-        match_of_code.update(zip((positions + 1).tolist(), matches, strict=True))
-        return column.codes, match_of_code
+        skips_unused = self.coding.unit or size > MAX_FEW_LEVELS
+        positions = column.value_counts(backend).positions if skips_unused else np.arange(size)
+        values = column.values(positions)
 
-    def single_row_code(self, column: NumberColumn | CodedColumn) -> int | None:
-        """Return the code of a one-row column in main memory whose value is exactly a label, or else None.
+        def tabulate() -> MatchTable:
+            matches = [self._match(None, spelling), *self._match_objects(values, spelling)]
+            return MatchTable(self.coding, zip([0, *(positions + 1).tolist()], matches, strict=True), size + 1)
 
-        This is the shortcut for most requests to a server.
-        """
-        if isinstance(column, NumberColumn) or self.coding.unit or column.codes.values.size > 1:
-            return None
-        values, _, offset = column.codes
-        if on_device(values):
-            return None
-        code = int(values[0]) - offset  # 0 is missing
-        return self._first_code.get(column.distinct[code - 1]) if code else None
+        types = tuple(map(type, values)) if len(values) == size <= MAX_FEW_LEVELS else None
+        key = (tuple(values), types, spelling) if types and _EXACT_TYPES.issuperset(types) else None
+        return column.codes, self._remembered(key, tabulate)
 
     def match_column(
         self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling
-    ) -> tuple[Codes, dict[int, Match]]:
-        """Return a code for each row, which may be finer than the coding's, and the match of each such code.
+    ) -> tuple[Codes, MatchTable]:
+        """Return a code for each row, which may be finer than the coding's, and what those codes stand for.
 
         Raises UnclearError for a value that does not fit the spelling, or is ambiguous under it.
         """
@@ -385,12 +445,9 @@ class Matcher:
 
     def _share_known(self, column: NumberColumn | CodedColumn, backend: Backend, spelling: Spelling) -> float:
         """Return the share of the non-missing rows whose values the fit knows, when read by this spelling."""
-        codes, matches = self.match_column(column, backend, spelling)
-        rows = to_host(backend.tally_combinations([codes]))
-        states = {code: self.state_of(match) for code, match in matches.items()}
-        known = sum(rows[code] for code, state in states.items() if state == ValueState.KNOWN)
-        missing = sum(rows[code] for code, state in states.items() if state == ValueState.MISSING)
-        return known / max(1, rows.sum() - missing)
+        codes, table = self.match_column(column, backend, spelling)
+        rows = np.bincount(table.states, to_host(backend.tally_combinations([codes])), len(ValueState))
+        return rows[ValueState.KNOWN] / max(1, rows.sum() - rows[ValueState.MISSING])
 
     def _hints(self, column: NumberColumn | CodedColumn, backend: Backend, fitted: Spelling) -> ColumnHints:
         """Return what the column shows about a date order or a decimal mark that the fit left open.

@@ -7,11 +7,12 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backends import Hardware, Runner
+from ..backends.kept import KeptArray
 from ..common.forking import cached_property
 from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
@@ -81,12 +82,13 @@ class FittedEngine(ABC):
 
     @abstractmethod
     def explain_new(
-        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, on_progress: ProgressCallback
+        self, codes: KeptArray, inputs: KeptArray, max_work: float, runner: Runner, on_progress: ProgressCallback
     ) -> PatternResults:
         """Return the results of the patterns of some new rows.
 
         Args:
-            codes: [pattern, feature]. A value that the fit never saw has a code after the fitted ones.
+            codes: [feature, pattern], and any further lines. A value that the fit never saw has a code after the fitted
+                ones. If there is no such value, this is `inputs`.
             inputs: [input, pattern]: the fitted code that each feature's value counts as, or −1 if there is none,
                 followed by the codes of `self.inputs`.
             max_work: The limit on the work for unseen patterns. Only fits from files of format 1 or 2 need it.
@@ -111,6 +113,11 @@ class FittedEngine(ABC):
         """The names of the features whose values are always 0, and of the columns that they are made of."""
         unused = [coding for coding, is_used in zip(self.codebook, self.is_used, strict=True) if not is_used]
         return frozenset(part.name for coding in unused for part in (coding, *coding.members))
+
+    @cached_property
+    def column_mappings(self) -> dict[Hashable, Any]:
+        """A cache of where the fit's columns are in tables of new rows, by those tables' names."""
+        return {}
 
     @cached_property
     def rows(self) -> int:

@@ -94,9 +94,9 @@ class PatternEngine(FittedEngine):
         return tables_of_patterns(self.game, self.codebook, self.game_positions, self.support, self.target)
 
     def explain_new(
-        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, on_progress: ProgressCallback
+        self, codes: KeptArray, inputs: KeptArray, max_work: float, runner: Runner, on_progress: ProgressCallback
     ) -> PatternResults:
-        in_game = inputs[np.argsort(self.game_positions)]
+        in_game = inputs.host()[np.argsort(self.game_positions)]
         positions = self.game.pattern_index.positions(in_game)
         values = self.values[:, positions]
         full_worths = self.game.full_worth[:, positions]
@@ -107,9 +107,10 @@ class PatternEngine(FittedEngine):
             values[:, unseen], full_worths[:, unseen] = solve_unseen(
                 self.game, self.prior, rows, max_work, on_progress, sums_to_one=self.target.needs_balancing
             )
-        results = self._in_target_units(codes, values, full_worths, support, runner.hardware)
+        results = self._in_target_units(codes.host().T, values, full_worths, support, runner.hardware)
         if unseen.size and self.shares_residual:
-            smoothed = TableResults(self._smoothed_tables, self.target, KeptArray(inputs[:, unseen]), runner.hardware)
+            unseen_inputs = KeptArray(inputs.host().take(unseen, axis=1))
+            smoothed = TableResults(self._smoothed_tables, self.target, unseen_inputs, runner.hardware)
             results.values[unseen] = smoothed.values
             results.worths[unseen] = smoothed.worths
             on_progress(1)

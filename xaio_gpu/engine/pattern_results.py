@@ -1,13 +1,19 @@
 """The results of some distinct rows, and their expansion to all the rows that have them."""
 
+import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..backends import Backend, Hardware
-from ..backends.arrays import Array
+from ..backends.arrays import Array, to_host
+from ..backends.reason_operations import SolvedBlock
 from ..counting.coded_rows import CodedRows
+
+BlockSolver = Callable[[slice], tuple[SolvedBlock, Array]]
+"""A function that returns the results of a block of patterns, and their codes[feature, pattern]."""
 
 
 class PatternResults(ABC):
@@ -26,6 +32,42 @@ class PatternResults(ABC):
     @abstractmethod
     def take(self, positions: np.ndarray) -> "PatternResults":
         """Return the results of the patterns at these positions."""
+
+    @property
+    def size(self) -> int:
+        """The number of patterns."""
+        return len(self.codes)
+
+    @property
+    def solved_features(self) -> Sequence[int]:
+        """The feature of each line of a `SolvedBlock`. The values of any others are 0."""
+        return range(self.codes.shape[1])
+
+    @property
+    def cells_per_pattern(self) -> int:
+        """How many float64 cells a `block_solver` fills for one pattern."""
+        return math.prod(self.values.shape[1:])
+
+    def block_solver(self, patterns: Array | None, backend: Backend) -> BlockSolver:
+        """Return a function that solves a block of these patterns on a back end. None stands for all, in order."""
+        positions = np.arange(self.size) if patterns is None else to_host(patterns)
+
+        def solve(block: slice) -> tuple[SolvedBlock, Array]:
+            values, worths, codes = (
+                backend.put(np.ascontiguousarray(np.moveaxis(by_pattern[positions[block]], 0, -1), dtype))
+                for by_pattern, dtype in ((self.values, float), (self.worths, float), (self.codes, np.int32))
+            )
+            return SolvedBlock(values, worths, 0.0, float(self.low), is_mirrored=False), codes
+
+        return solve
+
+    def codes_on(self, backend: Backend) -> Array:
+        """Return the codes on a back end, as [feature, pattern]. Further lines may follow."""
+        return backend.put(np.ascontiguousarray(self.codes.T))
+
+    def support_on(self, backend: Backend) -> Array:
+        """Return `support` on a back end."""
+        return backend.put(self.support)
 
     def numpy_cost(self) -> float:
         """Return about how many elements NumPy would process, beyond copying them, to give the values."""

@@ -64,7 +64,7 @@ class TableEngine(FittedEngine):
         return SupportFinder(self.tables, self.level_rows)
 
     def explain_inputs(self, inputs: KeptArray, hardware: Hardware, codes: KeptArray | None = None) -> TableResults:
-        """Return the results of inputs[input, pattern]. New rows also have codes[pattern, feature] of their own."""
+        """Return the results of inputs[input, pattern]. New rows may have codes[feature, pattern] of their own."""
         return TableResults(self.tables, self.target, inputs, hardware, self._support, codes)
 
     def explain_fitted(self, rows: CodedRows, hardware: Hardware) -> tuple[TableResults, CodedRows]:
@@ -72,7 +72,7 @@ class TableEngine(FittedEngine):
         return self.explain_inputs(inputs, hardware), rows
 
     def explain_new(
-        self, codes: np.ndarray, inputs: np.ndarray, max_work: float, runner: Runner, on_progress: ProgressCallback
+        self, codes: KeptArray, inputs: KeptArray, max_work: float, runner: Runner, on_progress: ProgressCallback
     ) -> TableResults:
         on_progress(1)
-        return self.explain_inputs(KeptArray(inputs), runner.hardware, KeptArray(codes))
+        return self.explain_inputs(inputs, runner.hardware, None if codes is inputs else codes)

@@ -8,13 +8,14 @@ import numpy as np
 from ..backends import Backend, Hardware, Runner
 from ..backends.arrays import Array
 from ..backends.kept import KeptArray
+from ..backends.reason_operations import SolvedBlock
 from ..backends.table_operations import OutputColumns
 from ..common.forking import cached_property
 from ..counting.coded_rows import CodedRows
 from ..encoding.target_form import TargetForm
 from ..kernels.packed_tables import PackedTables
 from ..shapley.table_sum import TableSum
-from .pattern_results import PatternResults
+from .pattern_results import BlockSolver, PatternResults
 
 FLOAT64 = np.dtype(np.float64)
 
@@ -38,7 +39,7 @@ class TableResults(PatternResults):
     Args:
         inputs: [input, pattern].
         find_support: A function of the inputs and their back end that returns each pattern's support there.
-        codes: [pattern, feature], if these are not the first inputs, as for new rows.
+        codes: [feature, pattern], if these are not the first inputs, as for new rows with unseen values.
     """
 
     def __init__(
@@ -61,11 +62,37 @@ class TableResults(PatternResults):
 
     def take(self, positions: np.ndarray) -> "TableResults":
         inputs = KeptArray(self.inputs.host().take(positions, axis=1))
-        codes = self._codes and KeptArray(self.codes[positions])
+        codes = self._codes and KeptArray(self._codes.host().take(positions, axis=1))
         taken = TableResults(self.tables, self.form, inputs, self.hardware, self._find_support, codes)
         for name in vars(self).keys() & {"values", "worths"}:
             setattr(taken, name, getattr(self, name)[positions])
         return taken
+
+    @property
+    def size(self) -> int:
+        return self.inputs.shape[1]
+
+    @property
+    def solved_features(self) -> Sequence[int]:
+        return self.tables.solved_features
+
+    @property
+    def cells_per_pattern(self) -> int:
+        return self.tables.cells_per_row
+
+    def block_solver(self, patterns: Array | None, backend: Backend) -> BlockSolver:
+        inputs = _of_patterns(self.inputs.on(backend), patterns, backend)
+        codes = _of_patterns(self._codes.on(backend), patterns, backend) if self._codes else inputs
+        low = float(self.low)
+
+        def solve(block: slice) -> tuple[SolvedBlock, Array]:
+            solved = SolvedBlock(*self.tables.solve(inputs, block, backend), low, low, self.form.mirrored)
+            return solved, codes[: self.tables.width, block]
+
+        return solve
+
+    def codes_on(self, backend: Backend) -> Array:
+        return (self._codes or self.inputs).on(backend)
 
     def numpy_cost(self) -> float:
         return 10 * self.inputs.shape[1] * len(self.tables.games)
@@ -77,7 +104,7 @@ class TableResults(PatternResults):
 
     @cached_property
     def codes(self) -> np.ndarray:  # type: ignore[override]
-        return self._codes.host() if self._codes else self.inputs.host()[: self.tables.width].T
+        return (self._codes or self.inputs).host()[: self.tables.width].T
 
     @cached_property
     def values(self) -> np.ndarray:  # type: ignore[override]
@@ -181,6 +208,16 @@ class TableResults(PatternResults):
     def interactions(self, rows: CodedRows, pairs: Sequence[tuple[int, int]]) -> np.ndarray:
         """Return the rows' Shapley interaction indices on the link's scale, as [row, pair, target]."""
         return self._row_sums(self.tables.interaction_tables(pairs), range(len(pairs)), len(pairs), rows)
+
+
+def _of_patterns(codes: Array, patterns: Array | None, backend: Backend) -> Array:
+    """Return the columns of codes[line, pattern] for some patterns. None stands for all, in order."""
+    if patterns is None:
+        return codes
+    taken = backend.xp.empty((len(codes), patterns.size), codes.dtype)
+    for line, out in zip(codes, taken, strict=True):
+        out[:] = backend.take(line, patterns)
+    return taken
 
 
 def _by_row(by_pattern: Array, rows: CodedRows, backend: Backend) -> Array:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import DTypeLike
 
 from ..backends.arrays import Array
@@ -15,7 +16,7 @@ from ..encoding.codebook import Coding
 from ..encoding.roles import Names
 from ..encoding.target_form import TargetForm
 from ..engine.table_results import TableResults
-from ..reasons import reason_codes
+from ..reasons import reason_codes, top_reasons
 from ..reasons.citing import ReasonOptions, Wording
 from ..results.explained import ExplainedRows, count_ahead_and_tied, names_index, positions_of
 from ..tables.table import suggest_name
@@ -64,7 +65,7 @@ class Explanation:
     large one in a variable. `to_numpy` and `to_cupy` give just one class of `values`, or float32.
 
     To select rows, index the explanation with a position, a slice, a list of positions or a mask, or call `with_ids`.
-    For the reasons of each row in words, call `reason_codes`.
+    For the reasons of each row in words, call `reason_codes`, and for many rows `top_reasons`.
 
     Example:
         >>> from xaio_gpu import Explainer
@@ -412,6 +413,37 @@ class Explanation:
             keep=keep,
         )
         return reason_codes.reason_codes(self._explained, reason_options)
+
+    def top_reasons(
+        self,
+        top_k: int = 4,
+        *,
+        target: Hashable | None = None,
+        direction: str = "both",
+        exclude: Names | None = None,
+        output: str = "arrow",
+    ) -> pa.Table | dict[str, Array]:
+        """Return the reasons that `reason_codes` lists, as columns of numbers. No text is made for any row.
+
+        The rows are solved a block at a time, on the GPU if they are there, so their other values are never held.
+
+        Args:
+            top_k: The most reasons for a row.
+            target: As in `reason_codes`.
+            direction: As in `reason_codes`.
+            exclude: As in `reason_codes`.
+            output: "arrow" for a PyArrow Table, or "numpy" or "cupy" for a dict of arrays of that library.
+
+        Returns:
+            The columns target and worth, and then reason_1_feature, reason_1_value, reason_1_push and so on. A value is
+            the row's label, which for a binned number is its bin. A table starts with the column id, holds the names
+            and labels in dictionary columns, and has nulls where a row has no verdict or no more reasons. Arrays hold
+            positions in `target_names` and `feature_names`, and the value's entry in `codes`, with −1 or NaN for null.
+        """
+        output = options.check_choice("output", output, top_reasons.OUTPUTS)
+        top_k = options.check_positive_int("top_k", top_k)
+        reason_options = ReasonOptions.of(top_k, target=target, direction=direction, exclude=exclude)
+        return top_reasons.top_reasons(self._explained, reason_options, output)
 
     def global_importance(
         self, method: str = "mean_abs", *, top_k: int = 3, target: Hashable | None = None

@@ -10,16 +10,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
+from ..backends.text_joining import TEXT
 from ..tables.row_positions import with_printable_times
 from .staging import hidden_folder
 
 FORMATS = ("csv", "parquet")
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_NUMBER = r"[+-]?\d+(\.\d+)?"
+_NUMBER = r"^[+-]?\d+(\.\d+)?$"
+_CSV_OPTIONS = {"index": False, "quoting": csv.QUOTE_NONNUMERIC}
+MIN_DICTIONARY_BYTES = 2**19  # Parquet's writer spells out the rest of a column's chunk once its dictionary is full.
 
 
 def check_not_input(path: Path, sources: Iterable[Path], option: str) -> None:
@@ -73,22 +78,46 @@ def check_files(paths: Mapping[str, Path | None], sources: Sequence[Path]) -> No
                 raise ValueError(f"{other} and {option} are both {path}. Choose two files.")
 
 
-def _safe_for_csv(column: pd.Series) -> pd.Series:
-    """Return a column for a CSV file, with an apostrophe before text that a spreadsheet would run as a formula."""
-    if column.dtype.kind in "biufmM":
-        return with_printable_times(column)
-    if "binary" in str(column.dtype):
+def _joined(*parts: pa.ChunkedArray | str, separator: str = "") -> pa.ChunkedArray:
+    """Return each row's parts as one text. A null part counts as empty."""
+    texts = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, separator)]
+    return pc.binary_join_element_wise(*texts, null_handling="replace")
+
+
+def _quoted(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return text as the cells of a CSV file, with an apostrophe before any that a spreadsheet would run."""
+    is_formula = pc.match_substring_regex(text, _FORMULA)
+    if pc.any(is_formula).as_py():
+        text = pc.if_else(pc.and_not(is_formula, pc.match_substring_regex(text, _NUMBER)), _joined("'", text), text)
+    return _joined('"', pc.replace_substring(text, '"', '""'), '"')
+
+
+def _csv_cells(column: pd.Series) -> pa.ChunkedArray:
+    """Return a column's cells in a CSV file, where all but numbers are quoted."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iu":
+        return pa.chunked_array([column.to_numpy()]).cast(TEXT)
+    if dtype.kind in "biufmM":
+        lines = with_printable_times(column).to_csv(header=False, lineterminator="\n", **_CSV_OPTIONS)
+        return pa.chunked_array([lines.splitlines()], TEXT)
+    if isinstance(dtype, pd.ArrowDtype) and dtype.pyarrow_dtype == pa.dictionary(pa.int32(), TEXT):
+        shared = column.array.__arrow_array__().combine_chunks()
+        return _quoted(pa.chunked_array([shared.dictionary])).take(shared.indices).fill_null('""')
+    if "binary" in str(dtype):
         column = column.map(repr)
-    text = column.astype("string[pyarrow]")
-    risky = (text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)).fillna(False)
-    return text.mask(risky, "'" + text)
+    return _quoted(column.astype("string[pyarrow]").array.__arrow_array__().cast(TEXT))
 
 
 def _write_csv(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with path.open("wb") as file:
         for number, chunk in enumerate(chunks):
-            safe = pd.DataFrame({column: _safe_for_csv(chunk[column]) for column in chunk})
-            safe.to_csv(file, index=False, header=number == 0, quoting=csv.QUOTE_NONNUMERIC)
+            if number == 0:
+                file.write(chunk.head(0).to_csv(**_CSV_OPTIONS).encode())
+            *cells, last = (_csv_cells(column) for _, column in chunk.items())
+            for lines in _joined(*cells, _joined(last, os.linesep), separator=",").chunks:
+                _, bounds, text = lines.buffers()
+                start, stop = np.frombuffer(bounds, np.int64)[[lines.offset, lines.offset + len(lines)]]
+                file.write(text[start:stop])
 
 
 def _as_arrow(chunk: pd.DataFrame) -> pa.Table:
@@ -103,7 +132,7 @@ def _as_read_back(field: pa.Field) -> pa.Field:
     A dictionary is still written as it is, since that is quick.
     """
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
-    return field.with_type(pa.string() if kind == pa.large_string() else kind)
+    return field.with_type(pa.string() if kind == TEXT else kind)
 
 
 def _write_parquet(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
@@ -112,7 +141,9 @@ def _write_parquet(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
     first = _as_arrow(head)
     plain = [field.name for field in first.schema if not pa.types.is_dictionary(field.type)]
     stored = pa.schema(map(_as_read_back, first.schema), _as_arrow(head[plain][:1]).schema.metadata)
-    options = {"store_schema": False, "write_statistics": plain, "dictionary_pagesize_limit": 2**30}
+    shared_bytes = sum(column.nbytes for column in first.columns if pa.types.is_dictionary(column.type))
+    dictionary_bytes = min(max(MIN_DICTIONARY_BYTES, 2 * shared_bytes), 2**30)
+    options = {"store_schema": False, "write_statistics": plain, "dictionary_pagesize_limit": dictionary_bytes}
     with pyarrow.parquet.ParquetWriter(path, first.schema, **options) as writer:
         writer.add_key_value_metadata({"ARROW:schema": base64.b64encode(stored.serialize())})
         for table in itertools.chain([first], map(_as_arrow, chunks)):

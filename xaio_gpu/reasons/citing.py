@@ -3,12 +3,14 @@
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
+from ..backends import Backend
+from ..backends.reason_operations import CitedReasons, RankingRule
 from ..common import options
 from ..encoding.roles import Names, as_name_list, find_column_loosely
+from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import Phrase
 from ..results.explained import ExplainedRows
 from ..tables.frames import AnyTable
@@ -75,14 +77,6 @@ class ReasonOptions:
         )
 
 
-class CitedReasons(NamedTuple):
-    """The reasons that some rows cite, strongest first. Every array has the axes [row, rank]."""
-
-    features: np.ndarray
-    pushes: np.ndarray  # the features' Shapley values
-    is_cited: np.ndarray  # A row with few reasons fills only its first ranks.
-
-
 def citable_features(explained: ExplainedRows, exclude: Iterable[Hashable]) -> np.ndarray:
     """Return a mask of the features that may be cited. Excluding one column of a group excludes the group."""
     mask = explained.is_used.copy()
@@ -97,19 +91,24 @@ def citable_features(explained: ExplainedRows, exclude: Iterable[Hashable]) -> n
     return mask
 
 
-def strongest_reasons(
-    values: np.ndarray, strengths: np.ndarray, threshold: float, may_cite: np.ndarray, max_reasons: int
-) -> CitedReasons:
-    """Return each row's strongest reasons. Ties go to the earlier feature.
+def negligible_push(form: TargetForm) -> float:
+    """Return the size up to which a Shapley value has no direction."""
+    return NEGLIGIBLE_SHARE * float(form.high - form.low)
 
-    Args:
-        values: The Shapley values, as [row, feature].
-        strengths: What the features are ranked by, as [row, feature], such as the absolute values.
-        threshold: The strength that a reason must exceed to be cited.
-        may_cite: A mask of the features.
-        max_reasons: The most reasons for one row.
-    """
-    allowed = np.flatnonzero(may_cite)
-    features = allowed[np.argsort(-strengths[:, allowed], axis=1, kind="stable")[:, :max_reasons]]
-    rows = np.arange(len(values))[:, None]
-    return CitedReasons(features, values[rows, features], strengths[rows, features] > threshold)
+
+def ranking_of(explained: ExplainedRows, options: ReasonOptions) -> RankingRule:
+    """Return the rule by which the reasons are listed: by size, or else those that push in the direction asked for."""
+    may_cite = citable_features(explained, options.exclude).tolist()
+    features = np.array([feature if may_cite[feature] else -1 for feature in explained.patterns.solved_features])
+    if options.direction == "both":
+        return RankingRule(features, 0, -1.0)
+    return RankingRule(features, 1 if options.direction == "for" else -1, negligible_push(explained.target))
+
+
+def strongest_reasons(
+    values: np.ndarray, codes: np.ndarray, ranking: RankingRule, max_reasons: int, host: Backend
+) -> CitedReasons:
+    """Return the strongest reasons among values[line, row], given the rows' codes[feature, row]."""
+    cited = CitedReasons.empty(ranking, max_reasons, values.shape[1])
+    host.rank_values(values, codes, ranking, cited, 0)
+    return cited

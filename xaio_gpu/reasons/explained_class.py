@@ -6,13 +6,13 @@ That option names either one class for all rows, or a column that holds each row
 from collections.abc import Hashable
 
 import numpy as np
-import pandas as pd
 
+from ..backends import Backend
+from ..backends.arrays import Array, Codes, to_host
+from ..backends.reason_operations import LIKELIEST, NO_CLASS
 from ..common.errors import Option, OptionError
 from ..results.explained import ExplainedRows
 from ..text.spelling import MISSING_ANYWHERE
-
-NO_CLASS = -1  # in place of a class position, for a row that gets no verdict
 
 
 def fixed_class(explained: ExplainedRows, target: Hashable | None) -> int | None:
@@ -36,34 +36,38 @@ def fixed_class(explained: ExplainedRows, target: Hashable | None) -> int | None
     return class_position
 
 
-def _decided_classes(explained: ExplainedRows, column: Hashable) -> np.ndarray:
+def _decided_classes(explained: ExplainedRows, column: Hashable, backend: Backend) -> Array:
     """Return the class position of each row's decision in a column, or NO_CLASS where it is missing."""
     assert explained.input_rows is not None
     form = explained.target
-    code_of_row, decisions = pd.factorize(explained.input_rows.column(column, "decision"))
-    class_positions = []
-    for code, decision in enumerate(decisions.tolist()):
+    decisions = explained.input_rows.coded_column(column, "decision", backend)
+    distinct = decisions.value_counts(backend)
+    class_of_code = np.full(decisions.codes.size, NO_CLASS, np.int32)
+    for code, decision in zip((distinct.positions + 1).tolist(), distinct.values(), strict=True):
         class_position = form.find_class(decision)
-        if class_position is None and str(decision).strip().lower() not in MISSING_ANYWHERE:
-            row_id = explained.rows.ids[int(np.argmax(code_of_row == code))]
+        if class_position is not None:
+            class_of_code[code] = class_position
+        elif str(decision).strip().lower() not in MISSING_ANYWHERE:
+            values, _, offset = decisions.codes
+            row_id = explained.rows.ids[int(np.argmax(to_host(values) == code + offset))]
             raise ValueError(
                 f"Column {column!r} holds the decision {decision!r}, which is no class, first for the row {row_id}. "
                 f"Spell it as one of {form.names[:12]}, or leave it blank."
             )
-        class_positions.append(NO_CLASS if class_position is None else class_position)
-    return np.array([*class_positions, NO_CLASS])[code_of_row]  # pandas codes a missing value as -1, the last entry.
+    return backend.look_up(class_of_code, decisions.codes)
 
 
-def classes_to_explain(explained: ExplainedRows, target: Hashable | None) -> np.ndarray:
-    """Return each row's class position, or NO_CLASS where a column of decisions has none."""
+def classes_to_explain(explained: ExplainedRows, target: Hashable | None, backend: Backend) -> Array:
+    """Return each row's class position as int32, on a back end.
+
+    That is LIKELIEST for a row that has no class of its own, and NO_CLASS where a column of decisions has none.
+    """
     class_position = fixed_class(explained, target)
-    if class_position is not None:
-        return np.full(explained.rows.records, class_position)
-    if target is None or explained.input_rows is None:
-        return explained.classes()
-    return _decided_classes(explained, target)
-
-
-def classes_present(classes: np.ndarray) -> list[int]:
-    """Return the distinct class positions among these, ascending and without NO_CLASS. Counting beats a sort."""
-    return np.flatnonzero(np.bincount(classes - NO_CLASS)[1:]).tolist()
+    if class_position is None and target is not None and explained.input_rows:
+        return _decided_classes(explained, target, backend)
+    winner = explained.rows.kept.winner
+    if class_position is None and winner:
+        class_of_winner = np.array([LIKELIEST, *range(len(explained.target.names))], np.int32)
+        return backend.look_up(class_of_winner, Codes(winner.on(backend), class_of_winner.size, -1))
+    classes = backend.xp.zeros(explained.rows.records, np.int32)
+    return backend.apply(np.add, classes, LIKELIEST if class_position is None else class_position, out=classes)

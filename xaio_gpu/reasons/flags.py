@@ -18,19 +18,20 @@ To add a flag about one column's value, as `unseen` is:
 Either way, add it to the table "Flagged rows" in docs/notices.md. `xaio-gpu apply` counts any flag without a change.
 """
 
+import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..backends import NUMPY
-from ..backends.arrays import Codes
+from ..backends import NUMPY, Backend
+from ..backends.arrays import Array, Codes
+from ..encoding.codebook import Coding
 from ..encoding.feature_groups import CompositeCoding
 from ..encoding.value_states import ValueState
 from ..results.explained import ExplainedRows
-from ..results.input_rows import RowStates
 
 USUALLY_MISSING = 1 / 3  # If this share of a column's fitted rows was missing, a missing value is not flagged.
 USUALLY_BLANK = 0.1  # If this share of the fitted rows had nothing but missing values, such a row is not flagged.
@@ -55,40 +56,56 @@ class Flags(NamedTuple):
     is_blank: np.ndarray  # [row]: whether it is flagged as BLANK, and so gets no verdict
 
 
-def _states_of_fitted_rows(explained: ExplainedRows) -> list[RowStates]:
-    """Return the states of the features that have missing or rare values. A fitted row's code tells its state."""
-    columns = []
-    for coding, codes in zip(explained.codebook, explained.patterns.codes.T, strict=True):
-        if coding.baseline and (coding.baseline.missing or coding.baseline.rare):
-            columns.append(RowStates(coding, coding.label_states[codes][explained.rows.pattern]))
-    return columns
+def _odd_codings(explained: ExplainedRows) -> list[Coding]:
+    """Return the codings of the columns in which some row may not have the state KNOWN."""
+    if explained.input_rows:
+        return [column.coding for column in explained.input_rows.states]
+    return [
+        coding for coding in explained.codebook if coding.baseline and (coding.baseline.missing or coding.baseline.rare)
+    ]
 
 
-def _blank_rows(explained: ExplainedRows, columns: list[RowStates]) -> np.ndarray:
-    """Return a mask of the rows in which every explained column is missing, unless that was usual in the fit."""
-    odd_columns = [states for coding, states in columns if not isinstance(coding, CompositeCoding)]
+def _odd_columns(explained: ExplainedRows, backend: Backend) -> Iterator[tuple[Coding, Array]]:
+    """Yield each of `_odd_codings`, with its rows' states on a back end. A fitted row's code tells its state."""
+    if explained.input_rows:
+        yield from ((coding, states.on(backend)) for coding, states in explained.input_rows.states)
+    elif odd_codings := _odd_codings(explained):
+        codes = explained.patterns.codes_on(backend)
+        for coding in odd_codings:
+            by_pattern = Codes(codes[explained.feature_names.index(coding.name)], coding.labels.size)
+            yield coding, explained.by_row(backend.look_up(coding.label_states, by_pattern), backend)
+
+
+def blank_rows(explained: ExplainedRows, backend: Backend) -> Array | None:
+    """Return a mask of the rows in which every explained column is missing, unless that was usual in the fit.
+
+    The mask is on the back end. It is None if no row can be blank.
+    """
+    odd_count = sum(not isinstance(coding, CompositeCoding) for coding in _odd_codings(explained))
     all_columns = explained.input_rows.features if explained.input_rows else explained.codebook
-    support = explained.patterns.support
-    if support is None or len(odd_columns) < len(all_columns):
-        return np.zeros(explained.rows.records, bool)
-    is_unusual = support < USUALLY_BLANK * explained.fit_info.rows
-    return np.all([states == ValueState.MISSING for states in odd_columns], axis=0) & is_unusual[explained.rows.pattern]
+    if not explained.has_support or odd_count < len(all_columns):
+        return None
+    min_usual_rows = math.ceil(USUALLY_BLANK * explained.fit_info.rows)
+    is_blank = explained.by_row(backend.apply(np.less, explained.patterns.support_on(backend), min_usual_rows), backend)
+    for coding, states in _odd_columns(explained, backend):
+        if not isinstance(coding, CompositeCoding):
+            is_missing = backend.apply(np.equal, states, int(ValueState.MISSING))
+            backend.apply(np.bitwise_and, is_blank, is_missing, out=is_blank)
+    return is_blank
 
 
-def _states_to_flag(column: RowStates) -> np.ndarray:
+def _states_to_flag(coding: Coding, states: np.ndarray) -> np.ndarray:
     """Return a column's states, with 0 in place of MISSING if the column is usually missing."""
-    baseline = column.coding.baseline
+    baseline = coding.baseline
     is_usually_missing = baseline and baseline.missing >= USUALLY_MISSING * baseline.rows
-    first_flagged = ValueState.UNSEEN if is_usually_missing else ValueState.MISSING
-    return column.states * (column.states >= first_flagged)
+    return states * (states != ValueState.MISSING) if is_usually_missing else states
 
 
 def _worded_flags(names: list[Hashable], states: list[np.ndarray], is_blank: np.ndarray) -> Flags:
     """Return the flags for states[name][row], where 0 is no flag."""
     texts = ["", BLANK]
     text_of_row = is_blank.astype(np.int32)
-    odd_rows = np.flatnonzero(np.any(states, axis=0) & ~is_blank)
-    if odd_rows.size:
+    if states and (odd_rows := np.flatnonzero(np.any(states, axis=0) & ~is_blank)).size:
         packed = NUMPY.pack([Codes(by_row[odd_rows], _STATE_COUNT) for by_row in states])
         combinations, examples = NUMPY.factorize(packed)
         text_of_row[odd_rows] = len(texts) + combinations.values
@@ -98,7 +115,9 @@ def _worded_flags(names: list[Hashable], states: list[np.ndarray], is_blank: np.
     return Flags(texts, text_of_row, is_blank)
 
 
-def flag_rows(explained: ExplainedRows, lacks_decision: np.ndarray, unaccounted_rows: np.ndarray) -> Flags:
+def flag_rows(
+    explained: ExplainedRows, lacks_decision: np.ndarray, unaccounted_rows: np.ndarray, host: Backend
+) -> Flags:
     """Return the flags of all the rows. A column that adds nothing to the fit is never flagged.
 
     Args:
@@ -106,12 +125,14 @@ def flag_rows(explained: ExplainedRows, lacks_decision: np.ndarray, unaccounted_
         lacks_decision: A mask of the rows that were to be explained for their decision, and have none.
         unaccounted_rows: The positions of the rows that hold a score for which their reasons do not account.
     """
-    columns = explained.input_rows.states if explained.input_rows else _states_of_fitted_rows(explained)
-    is_blank = _blank_rows(explained, columns)
-    columns = [column for column in columns if column.coding.name not in explained.fit_info.unused_columns]
-    names = [column.coding.name for column in columns]
-    states = [_states_to_flag(column) for column in columns]
-    if lacks_decision.any():
+    is_blank = blank_rows(explained, host)
+    if is_blank is None:
+        is_blank = np.zeros(explained.rows.records, bool)
+    unused = explained.fit_info.unused_columns
+    columns = [(coding, states) for coding, states in _odd_columns(explained, host) if coding.name not in unused]
+    names = [coding.name for coding, _ in columns]
+    states = [_states_to_flag(*column) for column in columns]
+    if np.count_nonzero(lacks_decision):
         names.append("decision")
         states.append(lacks_decision * np.int8(ValueState.MISSING))
     if unaccounted_rows.size:

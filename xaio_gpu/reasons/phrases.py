@@ -1,22 +1,21 @@
 """The words for each reason: from the caller's dict, else from the approved wording, else plain, as in "age is 30"."""
 
 import difflib
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from ..backends.reason_operations import CitedReasons
 from ..common.forking import cached_property
-from ..encoding import bins
 from ..encoding.codebook import Coding
 from ..engine.phrasebook import VALUE_PLACEHOLDER, Phrasebook
 from ..results.explained import ExplainedRows
-from ..tables.column_forms import object_array
 from ..tables.table import suggest_name
 from ..text.labels import OTHER, label_text, value_names
-from .citing import CitedReasons, ReasonOptions
+from .citing import ReasonOptions
+from .distinct import map_distinct
 from .explained_class import fixed_class
 from .wording import check_wording
 
@@ -27,10 +26,8 @@ def value_in_words(coding: Coding, label: Hashable) -> str:
         return "missing"
     if coding.is_pooled and label == OTHER:
         return "rare"
-    if coding.edges is not None and coding.unit:
-        bin_labels = bins.bin_labels(coding.edges, coding.unit)
-        if label in bin_labels:
-            return bins.bin_in_words(coding.edges, bin_labels.index(label), coding.unit)  # type: ignore[arg-type]
+    if label in coding.bin_words:
+        return coding.bin_words[label]
     return f"{label:.6g}" if isinstance(label, float) and len(str(label)) > 12 else str(label)
 
 
@@ -88,23 +85,19 @@ def _phrasebook_for(explained: ExplainedRows, options: ReasonOptions) -> Phraseb
     return Phrasebook.of(phrases, explained.codebook, form)
 
 
-class ReasonCases(NamedTuple):
-    """A batch of cases that are explained for one class.
+class ReasonWords(NamedTuple):
+    """The words of one reason."""
 
-    A case is a pattern, and stands for all its rows. Where the rows' raw values are needed, it is a single row.
-    """
-
-    patterns: np.ndarray  # [case]
-    class_position: int
-    rows: np.ndarray | None  # [case], if the cases are single rows
+    feature: int  # −1 for a rank at which no reason is cited
+    text: str | None
+    code: str | None  # in the approved wording
 
 
 class WordedReasons(NamedTuple):
-    """The words of some cited reasons, with each distinct reason held once."""
+    """The words of some cited reasons, with those that recur held once."""
 
-    text_of_reason: np.ndarray  # [row, rank]: a position in `texts` and `codes`, or 0 where there is no reason
-    texts: np.ndarray  # The first is None.
-    codes: np.ndarray  # the approved wording's code for each text, or None
+    positions: np.ndarray  # [rank, row]: a position in `distinct`
+    distinct: list[ReasonWords]
 
 
 @dataclass(frozen=True)
@@ -137,17 +130,26 @@ class Phraser:
     @cached_property
     def _cycle_words(self) -> dict[int, np.ndarray]:
         """The hour, weekday or month to cite for each pattern, by feature, for the timestamps that have such cycles."""
-        by_feature = enumerate(map(self.explained.cycle_words, range(len(self.explained.codebook))))
-        return {feature: words for feature, words in by_feature if words is not None}
+        tables = self.explained.fit_info.tables
+        timestamps = tables.cycles if tables else ()
+        return {feature: words for feature in timestamps if (words := self.explained.cycle_words(feature)) is not None}
 
-    def _text_and_code(
-        self, feature: int, code: int, raw_value: str | None, cycle: str | None, sign: int, class_position: int
-    ) -> tuple[str, str | None]:
-        """Return one reason's text, and its code in the approved wording if it has one.
+    def _words(
+        self,
+        feature: int,
+        code: int,
+        cycle: str | None = None,
+        sign: int = 0,
+        class_position: int = 0,
+        raw_value: str | None = None,
+    ) -> ReasonWords:
+        """Return one reason's words.
 
         `code` is that of the feature's level. `sign` is that of its push. A push with the sign 0 is neither for nor
         against the class, so it gets no approved wording and needs none.
         """
+        if feature < 0:
+            return ReasonWords(feature, None, None)
         coding = self.explained.codebook[feature]
         label = self.explained.labels[feature][code]
         given = self.caller_wording.get((coding.name, label))
@@ -157,10 +159,10 @@ class Phraser:
         if sign and self.phrasebook.phrases:
             approved = self.phrasebook.find(coding.name, label, raw_value, class_position, sign > 0)
         if given is not None:
-            return given, approved.code if approved else None
+            return ReasonWords(feature, given, approved.code if approved else None)
         if approved:
             value = value_in_words(coding, label) if raw_value is None or label is None else raw_value
-            return approved.text.replace(VALUE_PLACEHOLDER, value), approved.code
+            return ReasonWords(feature, approved.text.replace(VALUE_PLACEHOLDER, value), approved.code)
         if self.strict and sign:
             form = self.explained.target
             class_name = form.names[class_position]
@@ -173,42 +175,43 @@ class Phraser:
                 f"Add an entry for that feature and {key}, or exclude the feature."
             )
         text = f"{coding.name} is {cycle}" if cycle else feature_value_in_words(coding, label)
-        return text, None
+        return ReasonWords(feature, text, None)
 
-    def _raw_values(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Return, for each reason, its row's raw value as text, or None if the wording cannot depend on that."""
-        raw_values = np.full(features.size, None)
-        for feature, coding in enumerate(self.explained.codebook):
-            if coding.name in self.phrasebook.needs_raw_values and self.explained.has_raw_values(feature):
-                raw_values[features == feature] = self.explained.raw_values(feature, rows[features == feature])
+    def _cycles(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Return the hour, weekday or month that each of features[rank, case] cites, or None."""
+        cycles = np.full(features.shape, None)
+        for feature, words in self._cycle_words.items():
+            rank, case = np.nonzero(features == feature)
+            cycles[rank, case] = words[self.explained.rows.pattern[rows[case]]]
+        return cycles
+
+    def raw_values(self, rows: np.ndarray, features: np.ndarray, wanted: Iterable[int]) -> np.ndarray:
+        """Return the row's value of each of features[rank, case] as text, or None for a feature that is not wanted."""
+        raw_values = np.full(features.shape, None)
+        for feature in wanted:
+            rank, case = np.nonzero(features == feature)
+            raw_values[rank, case] = self.explained.raw_values(feature, rows[case])
         return raw_values
 
-    def word(self, cases: ReasonCases, cited: CitedReasons, negligible: float) -> WordedReasons:
-        """Return the words of the cited reasons. A push of at most `negligible` in size counts as having no direction.
+    def word(self, rows: np.ndarray, classes: np.ndarray, cited: CitedReasons, negligible: float) -> WordedReasons:
+        """Return the words of the reasons that some cases cite, given a row and the class of each case.
 
-        Each distinct reason is worded once. To find those, all that the words depend on is packed into one key.
+        A push of at most `negligible` in size counts as having no direction.
         """
-        case_of_reason, _ = np.nonzero(cited.is_cited)
-        count = case_of_reason.size
-        features = cited.features[cited.is_cited]
-        pushes = cited.pushes[cited.is_cited]
-        codes = self.explained.patterns.codes[cases.patterns[case_of_reason], features]
-        signs = (pushes > negligible).astype(np.int64) - (pushes < -negligible)
-        keys = (codes.astype(np.int64) * len(self.explained.codebook) + features) * 3 + signs
-        raw_values = np.full(count, None)
-        if cases.rows is not None and self.needs_raw_values:
-            raw_values = self._raw_values(features, cases.rows[case_of_reason])
-            keys = keys * (count + 1) + pd.factorize(raw_values)[0]
-        cycles = np.full(count, None)
-        for feature, words in self._cycle_words.items():
-            cycles[features == feature] = words[cases.patterns[case_of_reason[features == feature]]]
-        if self._cycle_words:
-            keys = pd.factorize(keys)[0] * (count + 1) + pd.factorize(cycles)[0]
-
-        _, examples, distinct_of_reason = np.unique(keys, return_index=True, return_inverse=True)
-        distinct = zip(*(part[examples].tolist() for part in (features, codes, raw_values, cycles, signs)), strict=True)
-        worded = [self._text_and_code(*reason, cases.class_position) for reason in distinct]  # type: ignore[call-arg]
-        texts, approved_codes = zip((None, None), *worded, strict=True)
-        text_of_reason = np.zeros(cited.features.shape, np.intp)
-        text_of_reason[cited.is_cited] = 1 + distinct_of_reason
-        return WordedReasons(text_of_reason, object_array(texts), object_array(approved_codes))
+        features = cited.features
+        arguments = [features, cited.codes]
+        is_directed = self.strict or bool(self.phrasebook.phrases)
+        if self._cycle_words or is_directed:
+            arguments.append(self._cycles(rows, features))
+        if is_directed:
+            signs = (cited.pushes > negligible).astype(np.int8) - (cited.pushes < -negligible)
+            arguments += [signs, np.broadcast_to(classes, features.shape)]
+        if self.needs_raw_values:
+            quoted = (
+                feature
+                for feature, coding in enumerate(self.explained.codebook)
+                if coding.name in self.phrasebook.needs_raw_values and self.explained.has_raw_values(feature)
+            )
+            arguments.append(self.raw_values(rows, features, quoted))
+        positions, distinct = map_distinct(self._words, *(argument.ravel() for argument in arguments))
+        return WordedReasons(positions.reshape(features.shape), distinct)

@@ -1,45 +1,51 @@
 """The table of reason codes.
 
-Building text is slow, so it is done once for each *case*: a pattern that is explained for one class. All the rows of a
-case share its text. Only where the reasons quote the rows' raw values is each row a case by itself.
+Building text is slow, so it is done once for each case, whose rows share it. Only where the reasons quote the rows' raw
+values is each row a case by itself.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..backends import Backend, Runner
+from ..backends.arrays import Codes
+from ..backends.reason_operations import NO_CLASS, CitedReasons, RankingRule
+from ..backends.text_joining import TEXT
 from ..files.chunks import unpacked
-from ..results.explained import ExplainedRows, names_index
+from ..results.explained import ExplainedRows
 from ..tables.column_forms import object_array
-from ..text.shapes import as_series
-from .citing import NEGLIGIBLE_SHARE, CitedReasons, ReasonOptions, citable_features, strongest_reasons
-from .explained_class import NO_CLASS, classes_present, classes_to_explain
+from ..tables.result_frames import FinishedColumn, finished_column, frame_of, shared_index
+from .cases import Cases
+from .citing import ReasonOptions, negligible_push, ranking_of, strongest_reasons
+from .distinct import map_distinct
+from .explained_class import classes_to_explain
 from .flags import flag_rows
-from .phrases import Phraser, ReasonCases, WordedReasons
+from .phrases import Phraser, WordedReasons
 from .reason_lists import reasons_as_json
 from .sentences import SentenceBuilder
 from .unaccounted import find_unaccounted
 
 CASES_AT_A_TIME = 2**14
 CASES_PER_WRITTEN_TABLE = 2**15
+NUMPY_COST_PER_CASE = 1000  # in the elements that NumPy would process in the time that Arrow takes for a case's text
 BLANK_SENTENCE = "No verdict: the row is blank."
 NO_DECISION_SENTENCE = "No verdict: the row has no decision to explain."
-FLAT_FIELDS = ("feature", "value", "push", "code", "text")  # as in the column name `reason_1_feature`
 
-TextArray: TypeAlias = pa.Array | np.ndarray
+Cells: TypeAlias = pa.Array | np.ndarray
+"""One column's cells for a batch of cases: in Arrow or in NumPy."""
 
 
-class _ReasonTexts(NamedTuple):
-    """The cells of the table for a batch of cases, each of which stands for the rows that share its text."""
+class _Preambles(NamedTuple):
+    """What goes before each row's sentence, or in its place if the row gets no verdict."""
 
-    worths: np.ndarray  # [case]
-    json_lists: TextArray  # [case]
-    sentences: TextArray  # [case]
-    flat: dict[str, np.ndarray]  # [case, rank], for each of FLAT_FIELDS; empty unless they were asked for
+    positions: np.ndarray  # [row]: a position in `texts`
+    texts: list[str]  # The first is empty.
 
 
 @dataclass(frozen=True)
@@ -48,12 +54,18 @@ class _ReasonBuilder:
 
     explained: ExplainedRows
     options: ReasonOptions
-    may_cite: np.ndarray  # [feature]
+    ranking: RankingRule
     phraser: Phraser
+    sentence_builder: SentenceBuilder
+    to_write: bool  # whether the table is for a file, so that its text stays in Arrow arrays
 
     @classmethod
-    def of(cls, explained: ExplainedRows, options: ReasonOptions) -> "_ReasonBuilder":
-        return cls(explained, options, citable_features(explained, options.exclude), Phraser.of(explained, options))
+    def of(cls, explained: ExplainedRows, options: ReasonOptions, *, to_write: bool) -> "_ReasonBuilder":
+        ranking = ranking_of(explained, options)
+        cites_all = ranking.candidates.size == np.count_nonzero(explained.is_used)
+        deviation = explained.fit_info.mean_deviation
+        sentence_builder = SentenceBuilder.of(explained.target, explained.base_values, deviation, cites_all=cites_all)
+        return cls(explained, options, ranking, Phraser.of(explained, options), sentence_builder, to_write)
 
     @property
     def has_case_per_row(self) -> bool:
@@ -61,195 +73,190 @@ class _ReasonBuilder:
         return self.options.flat or self.phraser.needs_raw_values
 
     @property
-    def _negligible_push(self) -> float:
-        return NEGLIGIBLE_SHARE * (self.explained.target.high - self.explained.target.low)
+    def most_cases(self) -> int:
+        """About how many cases there may be: the number of patterns, or of rows."""
+        records = self.explained.rows.records
+        return records if self.has_case_per_row else min(records, self.explained.patterns.size)
 
-    def sentence_builder(self, class_position: int) -> SentenceBuilder:
-        explained = self.explained
-        cites_all = bool((self.may_cite == explained.is_used).all())
-        base = float(explained.base_values[class_position])
-        deviation = explained.fit_info.mean_deviation
-        return SentenceBuilder.of(explained.target, class_position, base, deviation, cites_all=cites_all)
+    def _flat_cells(self, rows: np.ndarray, cited: CitedReasons, worded: WordedReasons) -> dict[str, Cells]:
+        """Return the columns `reason_1_feature`, `reason_1_value` and so on."""
+        names = self.explained.feature_names
+        features = pa.array(
+            [None if words.feature < 0 else str(names[words.feature]) for words in worded.distinct], TEXT
+        )
+        codes = pa.array([words.code for words in worded.distinct], TEXT)
+        texts = pa.array([words.text for words in worded.distinct], TEXT)
+        raw_values = self.phraser.raw_values(rows, cited.features, self.ranking.features[self.ranking.candidates])
+        cells = {}
+        for rank, positions in enumerate(worded.positions):
+            cells[f"reason_{rank + 1}_feature"] = features.take(positions)
+            cells[f"reason_{rank + 1}_value"] = pa.array(raw_values[rank], TEXT)
+            cells[f"reason_{rank + 1}_push"] = cited.pushes[rank]
+            cells[f"reason_{rank + 1}_code"] = codes.take(positions)
+            cells[f"reason_{rank + 1}_text"] = texts.take(positions)
+        return cells
 
-    def _strongest_with_sign(self, values: np.ndarray, signs: np.ndarray | int, max_reasons: int) -> CitedReasons:
-        return strongest_reasons(values, values * signs, self._negligible_push, self.may_cite, max_reasons)
+    def _agreeing_reasons(
+        self, values: np.ndarray, codes: np.ndarray, is_higher: np.ndarray, backend: Backend
+    ) -> CitedReasons:
+        """Return the strongest reasons that push up in the cases that are higher, and down in the others."""
+        signs = 2.0 * is_higher - 1
+        ranking = RankingRule(self.ranking.features, 1, negligible_push(self.explained.target))
+        cited = strongest_reasons(values * signs, codes, ranking, self.options.max_in_sentence, backend)
+        return CitedReasons(cited.features, cited.codes, cited.pushes * signs)
 
-    def _flat_cells(self, cases: ReasonCases, cited: CitedReasons, worded: WordedReasons) -> dict[str, np.ndarray]:
-        assert cases.rows is not None
-        names = object_array([*map(str, self.explained.feature_names)])
-        raw_values = np.full(cited.features.shape, None)
-        for feature in range(names.size):
-            case, rank = np.nonzero(cited.is_cited & (cited.features == feature))
-            raw_values[case, rank] = self.explained.raw_values(feature, cases.rows[case])
-        return {
-            "feature": np.where(cited.is_cited, names[cited.features], None),  # type: ignore[call-overload]
-            "value": raw_values,
-            "push": np.where(cited.is_cited, cited.pushes, np.nan),
-            "code": worded.codes[worded.text_of_reason],
-            "text": worded.texts[worded.text_of_reason],
-        }
+    def _total_sizes(self, values: np.ndarray) -> np.ndarray:
+        """Return each case's sum of absolute values[line, case], added in the order of all the features."""
+        sizes = np.zeros((values.shape[1], len(self.explained.codebook)))
+        sizes[:, self.explained.patterns.solved_features] = np.abs(values.T)
+        return np.add.reduce(sizes, axis=1)
 
-    def _texts(self, cases: ReasonCases) -> _ReasonTexts:
-        """Return the cells of some cases.
+    def cells(self, cases: Cases, preambles: _Preambles, backend: Backend, block: slice) -> dict[str, Cells]:
+        """Solve a block of cases, and return its columns of text and any flat ones, by name.
 
         With both directions, the list ranks the reasons by size, and the sentence cites only those that push the way
         the worth lies from the base value. With one direction, the sentence cites the start of the list.
         """
         explained = self.explained
         options = self.options
-        values = explained.patterns.values[cases.patterns, :, cases.class_position]
-        worths = explained.patterns.low + explained.patterns.worths[cases.patterns, cases.class_position]
-        sizes = np.abs(values)
-        base = float(explained.base_values[cases.class_position])
+        values, codes = cases.solve(block)
+        classes = cases.classes[block]
+        worths = cases.worths[block]
+        rows = np.arange(block.start, block.stop) if cases.rows is None else cases.rows[block]
+        listed = strongest_reasons(values, codes, self.ranking, options.max_listed, backend)
         has_direction = options.direction != "both"
         if has_direction:
-            listed = self._strongest_with_sign(values, 1 if options.direction == "for" else -1, options.max_listed)
-            in_sentence = CitedReasons(*(array[:, : options.max_in_sentence] for array in listed))
+            in_sentence = CitedReasons(*(array[: options.max_in_sentence] for array in listed))
         else:
-            listed = strongest_reasons(values, sizes, -1.0, self.may_cite, options.max_listed)
-            signs = np.where(worths >= base, 1, -1)[:, None]
-            in_sentence = self._strongest_with_sign(values, signs, options.max_in_sentence)
+            in_sentence = self._agreeing_reasons(values, codes, worths >= explained.base_values[classes], backend)
+        in_sentence = self.sentence_builder.without_zero_pushes(in_sentence, classes)
 
+        word = partial(self.phraser.word, rows, classes)
         has_approved_wording = bool(self.phraser.phrasebook.phrases)
         needs_words = has_approved_wording or options.flat or options.strict
-        listed_words = self.phraser.word(cases, listed, self._negligible_push) if needs_words else None
-        sentence_builder = self.sentence_builder(cases.class_position)
-        in_sentence = sentence_builder.without_zero_pushes(in_sentence)
-        sentence_words = listed_words if listed_words and has_direction else self.phraser.word(cases, in_sentence, 0.0)
+        listed_words = word(listed, negligible_push(explained.target)) if needs_words else None
+        sentence_words = listed_words if listed_words and has_direction else word(in_sentence, 0.0)
         json_words = listed_words if has_approved_wording else None
-        return _ReasonTexts(
-            worths,
-            reasons_as_json(listed, sizes.sum(axis=1), explained.feature_names, json_words),
-            sentence_builder.sentences(worths, in_sentence, sentence_words, always_cite=has_direction),
-            self._flat_cells(cases, listed, listed_words) if options.flat and listed_words else {},
+        json_lists = reasons_as_json(listed, self._total_sizes(values), explained.feature_names, json_words, backend)
+        openings = map_distinct(preambles.texts.__getitem__, preambles.positions[rows])
+        sentences = self.sentence_builder.sentences(
+            classes, worths, in_sentence, sentence_words, openings, backend, always_cite=has_direction
         )
-
-    def _no_verdict_texts(self) -> _ReasonTexts:
-        """Return the cells of two cases: 0 is for the blank rows, and 1 for the rows without a decision."""
-        flat = {}
-        if self.options.flat:
-            shape = 2, min(self.options.max_listed, int(self.may_cite.sum()))
-            flat = {field: np.full(shape, np.nan if field == "push" else None) for field in FLAT_FIELDS}
-        sentences = object_array([BLANK_SENTENCE, NO_DECISION_SENTENCE])
-        return _ReasonTexts(np.full(2, np.nan), object_array(["[]", "[]"]), sentences, flat)
-
-    def all_texts(self, classes: np.ndarray, is_blank: np.ndarray) -> tuple[list[_ReasonTexts], np.ndarray]:
-        """Return the cells of all cases in batches, and each row's case, counted through all the batches.
-
-        `classes` holds each row's class position. A row with NO_CLASS gets no verdict.
-        """
-        batches = [self._no_verdict_texts()]
-        case_of_row = (~is_blank).astype(np.int32)
-        cases_so_far = 2
-        for class_position in classes_present(classes):
-            rows = np.flatnonzero(classes == class_position)
-            patterns = self.explained.rows.pattern[rows]
-            if self.has_case_per_row:
-                case_in_class = np.arange(rows.size)
-            else:
-                case_in_class, patterns = pd.factorize(patterns)
-            case_of_row[rows] = cases_so_far + case_in_class
-            cases_so_far += patterns.size
-            for first in range(0, patterns.size, CASES_AT_A_TIME):
-                batch = slice(first, first + CASES_AT_A_TIME)
-                batch_rows = rows[batch] if self.has_case_per_row else None
-                batches.append(self._texts(ReasonCases(patterns[batch], class_position, batch_rows)))
-        return batches, case_of_row
+        flat_cells = self._flat_cells(rows, listed, listed_words) if options.flat and listed_words else {}
+        if not self.to_write:
+            json_lists, sentences = (texts.to_numpy(zero_copy_only=False) for texts in (json_lists, sentences))
+        return {"REASON_CODE": json_lists, "sentence": sentences, **flat_cells}
 
 
-def _arrow_column(texts: Sequence[TextArray], text_of_row: np.ndarray) -> pd.api.extensions.ExtensionArray:
-    """Return each row's text in an Arrow dictionary array.
+def _find_preambles(
+    builder: SentenceBuilder, classes: np.ndarray, is_blank: np.ndarray, unaccounted: tuple[np.ndarray, np.ndarray]
+) -> _Preambles:
+    """Return why each row has no verdict, or else any disclaimer of it. `unaccounted` is from `find_unaccounted`."""
+    texts = ["", NO_DECISION_SENTENCE, BLANK_SENTENCE]
+    positions = (classes == NO_CLASS).astype(np.int32)
+    rows, score_ticks = unaccounted
+    if rows.size:
+        disclaimer_of_row, disclaimers = map_distinct(builder.disclaimer, classes[rows], score_ticks)
+        positions[rows] = len(texts) + disclaimer_of_row
+        texts += disclaimers
+    positions[is_blank] = texts.index(BLANK_SENTENCE)
+    return _Preambles(positions, texts)
+
+
+def _text_column(texts: Sequence[pa.Array], text_of_row: np.ndarray | None) -> FinishedColumn:
+    """Return each row's text in an Arrow array, which has a dictionary if the rows share texts.
 
     The dictionary is made distinct, since Parquet's writer would otherwise spell the texts out for every row.
     """
-    encoded = pa.chunked_array(texts, pa.large_string()).combine_chunks().dictionary_encode()
-    return pd.arrays.ArrowExtensionArray(encoded.take(text_of_row))
+    joined = pa.chunked_array(texts, TEXT)
+    shared = joined if text_of_row is None else joined.combine_chunks().dictionary_encode().take(text_of_row)
+    return pd.arrays.ArrowExtensionArray(shared)
 
 
-def _object_column(texts: Sequence[TextArray], text_of_row: np.ndarray) -> pd.Index:
-    return pd.Index(np.concatenate(texts)[text_of_row], dtype=object, copy=False)
+def _shared_column(batches: Sequence[Cells], case_of_row: np.ndarray | None) -> FinishedColumn:
+    """Return a column in which the rows of a case share its text, given the texts of each batch of cases."""
+    if isinstance(batches[0], pa.Array):
+        return _text_column(batches, case_of_row)
+    by_case = np.concatenate(batches)
+    return by_case if case_of_row is None else by_case[case_of_row]
 
 
-def _class_column(names: Sequence[Hashable], classes: np.ndarray, to_write: bool) -> pd.Index | pd.Series:
+def _flat_column(batches: Sequence[Cells]) -> FinishedColumn:
+    is_text = isinstance(batches[0], pa.Array)
+    return pd.arrays.ArrowStringArray(pa.chunked_array(batches)) if is_text else np.concatenate(batches)
+
+
+def _label_column(labels: Sequence[str], label_of_row: np.ndarray, to_write: bool) -> FinishedColumn:
     if to_write:
-        return as_series(pa.array([*map(str, names)]).take(pa.array(classes, mask=classes == NO_CLASS)))
-    if classes.min(initial=0) == NO_CLASS:
-        return pd.Index(object_array([*names, None])[classes], dtype=object)
-    return names_index(names).take(classes)
+        return _text_column([pa.array(labels, TEXT)], label_of_row)
+    return object_array(labels)[label_of_row]
 
 
-def _flat_columns(batches: list[_ReasonTexts], case_of_row: np.ndarray) -> dict[Hashable, object]:
-    """Return the columns `reason_1_feature`, `reason_1_value` and so on."""
-    by_field = {field: np.concatenate([batch.flat[field] for batch in batches]) for field in FLAT_FIELDS}
-    columns: dict[Hashable, object] = {}
-    for rank in range(by_field["push"].shape[1]):
-        for field, by_case in by_field.items():
-            by_row = by_case[case_of_row, rank]
-            column = by_row if field == "push" else as_series(pa.array(by_row, pa.large_string()))
-            columns[f"reason_{rank + 1}_{field}"] = column
-    return columns
+def _class_column(names: Sequence[Hashable], classes: np.ndarray, to_write: bool) -> FinishedColumn:
+    lacks_class = classes == NO_CLASS
+    if to_write:
+        return pd.arrays.ArrowStringArray(pa.array([*map(str, names)], TEXT).take(pa.array(classes, mask=lacks_class)))
+    if np.count_nonzero(lacks_class):
+        return object_array([*names, None])[classes]
+    return finished_column(shared_index(*names)).take(classes)
 
 
 def _add_kept_columns(
-    columns: dict[Hashable, object], explained: ExplainedRows, keep: list[Hashable], to_write: bool
+    columns: dict[Hashable, FinishedColumn], explained: ExplainedRows, keep: list[Hashable], to_write: bool
 ) -> None:
     """Copy columns of the new rows into `columns`. A name that is already taken gets the prefix `input_`."""
     for name in keep:
         if explained.input_rows is None:
             raise ValueError(f"keep names {name!r}, but these rows come without their table. Call explain(df) with it.")
         column = explained.input_rows.column(name, "kept")
-        columns[f"input_{name}" if name in columns else name] = unpacked(column) if to_write else column
+        kept = finished_column(unpacked(column) if to_write else column).copy()
+        columns[f"input_{name}" if name in columns else name] = kept
 
 
-def _with_disclaimers(
-    sentences: list[TextArray], sentence_of_row: np.ndarray, rows: np.ndarray, disclaimers: np.ndarray
-) -> tuple[list[TextArray], np.ndarray]:
-    """Return the sentences and each row's position among them, with a disclaimer before those of `rows`."""
-    if not rows.size:
-        return sentences, sentence_of_row
-    shared = np.concatenate(sentences)
-    disclaimed = disclaimers + shared[sentence_of_row[rows]]
-    sentence_of_row = sentence_of_row.copy()
-    sentence_of_row[rows] = shared.size + np.arange(rows.size)
-    return [shared, disclaimed], sentence_of_row
-
-
-def _build_table(builder: _ReasonBuilder, to_write: bool) -> pd.DataFrame:
-    """Return the table of reason codes. If it is `to_write` to a file, its text is in Arrow arrays."""
+def _build_table(builder: _ReasonBuilder, host: Backend) -> pd.DataFrame:
     explained = builder.explained
+    to_write = builder.to_write
     ids = explained.ids
-    classes = classes_to_explain(explained, builder.options.target)
-    sentence_builders = {position: builder.sentence_builder(position) for position in classes_present(classes)}
-    unaccounted_rows, disclaimers = find_unaccounted(explained, classes, sentence_builders)
-    flags = flag_rows(explained, classes == NO_CLASS, unaccounted_rows)
-    classes = np.where(flags.is_blank, NO_CLASS, classes)
-    batches, case_of_row = builder.all_texts(classes, flags.is_blank)
-    has_verdict = ~flags.is_blank[unaccounted_rows]
-    sentences, sentence_of_row = _with_disclaimers(
-        [batch.sentences for batch in batches], case_of_row, unaccounted_rows[has_verdict], disclaimers[has_verdict]
-    )
-    text_column = _arrow_column if to_write else _object_column
-    columns: dict[Hashable, object] = {
-        "id": ids.copy(deep=True),
-        "target": _class_column(explained.target.names, classes, to_write),
-        "worth": np.concatenate([batch.worths for batch in batches])[case_of_row],
-        "REASON_CODE": text_column([batch.json_lists for batch in batches], case_of_row),
-        "sentence": text_column(sentences, sentence_of_row),
+    classes = classes_to_explain(explained, builder.options.target, host)
+    unaccounted = find_unaccounted(explained, classes, builder.sentence_builder)
+    flags = flag_rows(explained, classes == NO_CLASS, unaccounted[0], host)
+    preambles = _find_preambles(builder.sentence_builder, classes, flags.is_blank, unaccounted)
+    classes[flags.is_blank] = NO_CLASS
+    merged_by = None if builder.has_case_per_row else [Codes(preambles.positions, len(preambles.texts))]
+    cases = Cases(explained, classes, merged_by, host)
+    starts = range(0, cases.size or 1, CASES_AT_A_TIME)
+    blocks = [slice(start, min(start + CASES_AT_A_TIME, cases.size)) for start in starts]
+    batches = list(host.map(partial(builder.cells, cases, preambles, host), blocks))
+
+    def cells_of(name: str) -> list[Cells]:
+        return [batch.pop(name) for batch in batches]
+
+    columns: dict[Hashable, FinishedColumn] = {
+        "id": finished_column(ids).copy(),
+        "target": _class_column(explained.target.names, cases.by_row(cases.classes), to_write),
+        "worth": cases.by_row(cases.worths),
+        "REASON_CODE": _shared_column(cells_of("REASON_CODE"), cases.case_of_row),
+        "sentence": _shared_column(cells_of("sentence"), cases.case_of_row),
     }
-    if explained.patterns.support is not None:
-        columns["support"] = explained.patterns.support.take(explained.rows.pattern)
-        columns["flags"] = text_column([object_array(flags.texts)], flags.text_of_row)
-        fit_id = object_array([explained.fit_info.fit_id])
-        columns["fit_id"] = text_column([fit_id], np.zeros(case_of_row.size, np.int8))
-    if builder.options.flat:
-        columns |= _flat_columns(batches, case_of_row)
+    if explained.has_support:
+        columns["support"] = explained.by_row(explained.patterns.support_on(host), host).copy()
+        columns["flags"] = _label_column(flags.texts, flags.text_of_row, to_write)
+        columns["fit_id"] = _label_column([explained.fit_info.fit_id], np.zeros(classes.size, np.int8), to_write)
+    columns |= {name: _flat_column(cells_of(name)) for name in list(batches[0])}
     _add_kept_columns(columns, explained, builder.options.keep, to_write)
-    return pd.DataFrame(columns, copy=False)
+    return frame_of(columns, classes.size)
+
+
+def _table(explained: ExplainedRows, options: ReasonOptions, *, to_write: bool) -> pd.DataFrame:
+    builder = _ReasonBuilder.of(explained, options, to_write=to_write)
+    with Runner(explained.patterns.hardware) as runner:
+        host = runner.host_for(explained.patterns.numpy_cost() + NUMPY_COST_PER_CASE * builder.most_cases)
+        return _build_table(builder, host)
 
 
 def reason_codes(explained: ExplainedRows, options: ReasonOptions) -> pd.DataFrame:
     """Return the table of `Explanation.reason_codes`. To save memory, the rows of a pattern share their strings."""
-    return _build_table(_ReasonBuilder.of(explained, options), to_write=False)
+    return _table(explained, options, to_write=False)
 
 
 def tables_to_write(explained: ExplainedRows, options: ReasonOptions) -> Iterator[pd.DataFrame]:
@@ -257,9 +264,7 @@ def tables_to_write(explained: ExplainedRows, options: ReasonOptions) -> Iterato
 
     The text is in Arrow arrays, so that no row needs a Python object.
     """
-    has_case_per_row = _ReasonBuilder.of(explained, options).has_case_per_row
-    cases = explained.rows.records if has_case_per_row else len(explained.patterns.codes)
-    parts = 1 + cases // CASES_PER_WRITTEN_TABLE
+    parts = 1 + _ReasonBuilder.of(explained, options, to_write=True).most_cases // CASES_PER_WRITTEN_TABLE
     for rows in np.array_split(np.arange(explained.rows.records), parts):
         part = explained.take(rows) if parts > 1 else explained
-        yield _build_table(_ReasonBuilder.of(part, options), to_write=True)
+        yield _table(part, options, to_write=True)

@@ -1,26 +1,27 @@
 """The `sentence` column of reason codes: a row's worth against the base value, and the reasons that push one way.
 
-The sentences of many rows are built at once, since adding NumPy arrays of strings, held as objects, joins the strings.
+A sentence fills these slots of `Backend.join_texts`: a preamble; the comparison; a joint, a phrase and a push for each
+reason; and a full stop.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
+from ..backends import Backend
+from ..backends.reason_operations import NO_CLASS, CitedReasons
 from ..encoding.target_form import TargetForm
-from ..tables.column_forms import object_array
-from .citing import CitedReasons
+from .distinct import map_distinct
 from .phrases import WordedReasons
 
-_SEPARATORS = object_array([", ", " and "])
-_SIGNS = object_array([" (-", " (+"])
-
-
-def _choose(if_false_and_true: np.ndarray, condition: np.ndarray) -> np.ndarray:
-    """Return the first of two texts where the condition is false, and the second where it is true."""
-    return if_false_and_true[condition.view(np.int8)]
+# Positions among a sentence's pieces. The first piece is empty.
+_FULL_STOP = 1
+_COMMA = 2  # " and " follows.
+_ALTHOUGH = 4  # " because " follows.
 
 
 def _decimals(form: TargetForm, base: float, mean_deviation: float | None) -> int:
@@ -37,12 +38,16 @@ def _decimals(form: TargetForm, base: float, mean_deviation: float | None) -> in
 
 @dataclass(frozen=True)
 class SentenceBuilder:
-    """The words and the number format of the sentences about one class, or about a numeric target."""
+    """The words and the number formats of the sentences about a target.
 
-    subject: str
-    base: float
+    A number is *shown* as a whole number of *ticks*, which are units of its last decimal.
+    """
+
+    form: TargetForm
+    bases: np.ndarray  # [class]
     scale: int  # 100 for a probability, and otherwise 1
-    decimals: int
+    decimals: list[int]  # [class]
+    ticks_per_unit: np.ndarray  # [class]
     worth_prefix: str
     worth_unit: str
     push_unit: str  # Only the first push of a sentence has it.
@@ -50,24 +55,25 @@ class SentenceBuilder:
     lower: str
     same: str
     because: str
-    mean_qualifier: str
 
     @classmethod
     def of(
-        cls, form: TargetForm, class_position: int, base: float, mean_deviation: float | None, *, cites_all: bool
+        cls, form: TargetForm, bases: np.ndarray, mean_deviation: float | None, *, cites_all: bool
     ) -> "SentenceBuilder":
-        """Return the builder for one class.
+        """Return the builder for a target with these base values.
 
         `mean_deviation` is the mean distance of a fitted row's worth from the base value. `cites_all` is false if a
         feature is excluded, and then the sentences do not claim that their reasons are the main ones.
         """
         is_probability = form.units == "probability"
         is_amount = form.kind in ("numeric", "score")
+        decimals = [_decimals(form, base, mean_deviation) for base in bases.tolist()]
         return cls(
-            subject=form.title(class_position),
-            base=base,
+            form=form,
+            bases=bases,
             scale=100 if is_probability else 1,
-            decimals=_decimals(form, base, mean_deviation),
+            decimals=decimals,
+            ticks_per_unit=np.array([float(f"1e{count}") for count in decimals]),
             worth_prefix=f"{form.units} " if form.kind in ("log-odds", "score") else "",
             worth_unit="%" if is_probability else "",
             push_unit=" points" if is_probability else "",
@@ -75,70 +81,89 @@ class SentenceBuilder:
             lower="lower" if is_amount else "less likely",
             same="as likely" if is_probability else "the same",
             because=" mainly because " if cites_all else " because ",
-            mean_qualifier=form.mean_qualifier,
         )
 
-    def rounded(self, numbers: np.ndarray) -> np.ndarray:
-        """Return the numbers as the sentences show them: scaled, rounded, and with no negative zero."""
-        return (self.scale * numbers).round(self.decimals) + 0.0
+    def ticks(self, numbers: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return numbers[..., row] as the sentences about each row's class show them, in ticks."""
+        return np.rint(self.scale * numbers * self.ticks_per_unit[classes])
 
-    def _formatted(self, rounded: np.ndarray) -> np.ndarray:
-        """Return rounded numbers as text. Few of them are distinct, and each of those is formatted once."""
-        codes, distinct = pd.factorize(rounded.ravel(), use_na_sentinel=False)
-        texts = object_array([f"{number:,.{self.decimals}f}" for number in distinct.tolist()])
-        return texts[codes].reshape(rounded.shape)
+    def _formatted(self, class_position: int, ticks: float) -> str:
+        number = ticks / self.ticks_per_unit.item(class_position) + 0.0  # Adding 0 turns −0 into 0.
+        return f"{number:,.{self.decimals[class_position]}f}"
 
-    def disclaimers(self, scores: np.ndarray) -> np.ndarray:
-        """Return the words that go before the sentences of rows whose reasons do not account for these scores."""
-        ending = f"{self.worth_unit}, which the reasons do not account for. By the reasons alone, "
-        return f"{self.subject} is " + self._formatted(self.rounded(scores)) + ending
+    def disclaimer(self, class_position: int, score_ticks: float) -> str:
+        """Return the words that go before the sentence of a row whose reasons do not account for its score."""
+        return (
+            f"{self.form.title(class_position)} is {self._formatted(class_position, score_ticks)}{self.worth_unit}, "
+            "which the reasons do not account for. By the reasons alone, "
+        )
 
-    def without_zero_pushes(self, cited: CitedReasons) -> CitedReasons:
+    def _comparison(self, class_position: int, ticks: float, base_ticks: float) -> str:
+        if class_position == NO_CLASS:
+            return ""
+        subject = self.form.title(class_position)
+        overall = self.form.mean_qualifier
+        base = self._formatted(class_position, base_ticks) + self.worth_unit
+        if ticks == base_ticks:
+            return f"{subject} is {self.same} as {overall} ({self.worth_prefix}{base})"
+        worth = self._formatted(class_position, ticks) + self.worth_unit
+        direction = self.higher if ticks > base_ticks else self.lower
+        return f"{subject} is {direction} ({self.worth_prefix}{worth}, against {base} {overall})"
+
+    def _push(self, unit: str, class_position: int, ticks: float) -> str:
+        size = self._formatted(class_position, abs(ticks))
+        return f" ({'+' if ticks > 0 else '-'}{size}{unit.removesuffix('s') if size == '1' else unit})"
+
+    def without_zero_pushes(self, cited: CitedReasons, classes: np.ndarray) -> CitedReasons:
         """Return the reasons without those whose push would be shown as 0."""
-        return cited._replace(is_cited=cited.is_cited & (self.rounded(cited.pushes) != 0))
-
-    def _append_reasons(
-        self, sentences: np.ndarray, conjunctions: np.ndarray, cited: CitedReasons, worded: WordedReasons
-    ) -> None:
-        """Append each row's conjunction and reasons to its sentence, in place."""
-        sizes = self._formatted(np.abs(self.rounded(cited.pushes)))
-        counts = cited.is_cited.sum(axis=1)
-        plural_and_singular = object_array([f"{self.push_unit})", f"{self.push_unit.removesuffix('s')})"])
-        for rank in range(counts.max()):
-            rows = np.flatnonzero(counts > rank)
-            ending: np.ndarray | str
-            if rank == 0:
-                opening = conjunctions[rows]
-                ending = _choose(plural_and_singular, sizes[rows, 0] == "1")
-            else:
-                opening = _choose(_SEPARATORS, counts[rows] == rank + 1)
-                ending = ")"
-            push = _choose(_SIGNS, cited.pushes[rows, rank] > 0) + sizes[rows, rank]
-            sentences[rows] += opening + worded.texts[worded.text_of_reason[rows, rank]] + push + ending
+        return cited._replace(features=np.where(self.ticks(cited.pushes, classes), cited.features, -1))
 
     def sentences(
-        self, worths: np.ndarray, cited: CitedReasons, worded: WordedReasons, *, always_cite: bool
-    ) -> np.ndarray:
-        """Return a sentence for each worth, which compares it with the base value and gives its reasons.
+        self,
+        classes: np.ndarray,
+        worths: np.ndarray,
+        cited: CitedReasons,
+        worded: WordedReasons,
+        preambles: tuple[np.ndarray, Sequence[str]],
+        backend: Backend,
+        *,
+        always_cite: bool,
+    ) -> pa.Array:
+        """Return a sentence for each worth, which compares it with its class's base value and gives its reasons.
 
         Reasons that agree with the comparison follow "because", and others follow "although". A worth that is shown as
         equal to the base value gets no reasons, unless `always_cite` is set.
+
+        Args:
+            classes: Each row's class position. A row with NO_CLASS gets only its preamble.
+            preambles: Each row's position among some texts, and those texts.
         """
-        is_higher = worths >= self.base
-        formatted = self._formatted(self.rounded(np.append(worths, self.base)))
-        worth_texts, base_text = formatted[:-1], formatted[-1]
-        equals_base = worth_texts == base_text
-        base_text += self.worth_unit
-        openings = object_array(
-            [f"{self.subject} is {word} ({self.worth_prefix}" for word in (self.lower, self.higher)]
-        )
-        comparison = f"{self.worth_unit}, against {base_text} {self.mean_qualifier})"
-        sentences = _choose(openings, is_higher) + worth_texts + comparison
-        as_overall = f"{self.same} as {self.mean_qualifier}"
-        sentences[equals_base] = f"{self.subject} is {as_overall} ({self.worth_prefix}{base_text})"
+        ranks, rows = cited.features.shape
+        pieces = ["", ".", ", ", " and ", ", although ", self.because]
+        choices = np.empty((3 * ranks + 3, rows), np.int32)
+
+        def fill(slots: int | slice, positions: np.ndarray, texts: Sequence[str]) -> None:
+            choices[slots] = positions + len(pieces)
+            pieces.extend(texts)
+
+        worth_ticks = self.ticks(worths, classes)
+        base_ticks = self.ticks(self.bases[classes], classes)
+        lead = worth_ticks - base_ticks
+        push_ticks = self.ticks(cited.pushes, classes)
+        is_cited = cited.features >= 0
         if not always_cite:
-            cited = cited._replace(is_cited=cited.is_cited & ~equals_base[:, None])
-        pushes_up = (cited.pushes[:, :1] > 0).any(axis=1)  # There is no first reason if every feature is excluded.
-        agrees = (pushes_up == is_higher) & ~equals_base
-        self._append_reasons(sentences, _choose(object_array([", although ", self.because]), agrees), cited, worded)
-        return sentences + "."
+            is_cited &= lead != 0
+        fill(0, *preambles)
+        fill(1, *map_distinct(self._comparison, classes, worth_ticks, base_ticks))
+        fill(slice(3, -1, 3), worded.positions[:ranks], [reason.text or "" for reason in worded.distinct])
+        for rank in range(ranks):
+            joint = 3 * rank + 2
+            if rank:
+                choices[joint] = _COMMA + (~is_cited[rank + 1] if rank + 1 < ranks else 1)
+            else:
+                choices[joint] = _ALTHOUGH + (push_ticks[0] * lead > 0)
+            push = partial(self._push, "" if rank else self.push_unit)
+            fill(joint + 2, *map_distinct(push, classes, np.where(is_cited[rank], push_ticks[rank], 0)))
+            choices[joint : joint + 3] *= is_cited[rank]
+        choices[-1] = _FULL_STOP * (classes != NO_CLASS)
+        return backend.join_texts(pieces, choices, np.empty((0, rows)))

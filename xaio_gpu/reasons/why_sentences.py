@@ -12,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..backends import NUMPY
+from ..backends.reason_operations import RankingRule
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
 from ..engine.phrasebook import Phrase, Phrasebook
 from ..results.explained import ExplainedRows
 from ..results.local_tables import winners_and_residuals
 from ..tables.column_forms import object_array
-from .citing import NEGLIGIBLE_SHARE, strongest_reasons
+from .citing import negligible_push, strongest_reasons
 
 VALUES = "temp_values_explain"  # the placeholder for phrases that describe a value
 TARGET_VALUES = "temp_target_values_explain"  # the placeholder for phrases that say why a value speaks for the class
@@ -165,9 +167,10 @@ class WhyWriter:
         n_features = len(explained.codebook)
         case_of_row, patterns, classes = explained.pattern_class_pairs(winner)
         values = explained.patterns.values[patterns, :, classes]
-        ranked = strongest_reasons(values, values, -np.inf, np.ones(n_features, bool), n_features)
-        thresholds = NEGLIGIBLE_SHARE * (form.high - form.low) - residual * self.shares_residual / n_features
-        reason_counts = np.count_nonzero(ranked.pushes[case_of_row] > thresholds[:, None], axis=1)
+        by_value = RankingRule(np.arange(n_features), 1, -np.inf)
+        ranked = strongest_reasons(values.T, explained.patterns.codes[patterns].T, by_value, n_features, NUMPY)
+        thresholds = negligible_push(form) - residual * self.shares_residual / n_features
+        reason_counts = np.count_nonzero(ranked.pushes[:, case_of_row] > thresholds, axis=0)
         template_of_row = self._choose_templates(explained, residual)
         keys = (case_of_row.astype(np.int64) * (n_features + 1) + reason_counts) * len(self.templates) + template_of_row
         _, examples, sentence_of_row = np.unique(keys, return_index=True, return_inverse=True)
@@ -176,10 +179,9 @@ class WhyWriter:
         sentences = []
         for row in examples.tolist():
             class_position = int(winner[row])
-            case = case_of_row[row]
-            codes = explained.patterns.codes[patterns[case]]
-            features = ranked.features[case, : reason_counts[row]]
-            reasons = filter(None, (phrases[class_position][feature][codes[feature]] for feature in features))
+            cited = slice(reason_counts[row]), case_of_row[row]
+            levels = zip(ranked.features[cited], ranked.codes[cited], strict=True)
+            reasons = filter(None, (phrases[class_position][feature][code] for feature, code in levels))
             sentences.append(self._sentence(template_of_row[row], form.names[class_position], list(reasons)))
         return pd.DataFrame(
             {"id": explained.rows.ids.copy(deep=True), "reason": object_array(sentences)[sentence_of_row]}

@@ -3,18 +3,19 @@
 The counts of a feed's parts add up exactly, so the result does not depend on how the feed is split.
 """
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import NUMPY
-from ..backends.arrays import Codes
-from ..counting.coded_rows import CodedRows
-from ..encoding.codebook import Coding
+from ..backends import Backend
+from ..backends.arrays import Array, Codes, to_host
+from ..encoding.codebook import Coding, EncodedFeature
 from ..encoding.value_states import ValueState
 from ..tables.column_forms import object_array
-from ..tables.group_sums import group_sums, merge_sums
+from ..tables.group_sums import merge_sums
+from .explained import ExplainedRows
 from .input_rows import RowStates
 
 WEIGHT_BITS = 24  # the significant bits of a weight that are kept
@@ -46,87 +47,111 @@ def merge(parts: Sequence[DriftCounts | None]) -> DriftCounts | None:
     return DriftCounts(sum(rows), any(is_weighted), sum(squared_sums), cells, as_fitted, states, ever_absent)
 
 
+class DriftRecords(NamedTuple):
+    """What drift needs of some records besides their codes. The arrays are on the back end."""
+
+    size: int
+    counts: Array | None
+    weights: Array | None
+    flagged: Sequence[RowStates]  # the states of the columns that have any flagged row
+    present: Collection[Hashable]  # the fit's names for the columns that the records have
+
+
 class _ExactWeights(NamedTuple):
     """The weights of some records, each held as `factors * units[power]` so that their sums are exact."""
 
-    pattern: np.ndarray
-    factors: np.ndarray  # int64: the record's count times its weight's mantissa
-    power: np.ndarray  # the position in `units` of its weight's power of two
+    factors: Array | None  # int64: the record's count times its weight's mantissa; None if all are 1
+    power: list[Codes]  # the position in `units` of its weight's power of two; empty if there are no weights
     units: np.ndarray  # powers of two, as Python integers
 
     @classmethod
-    def of(cls, rows: CodedRows, weights: np.ndarray | None) -> "_ExactWeights":
+    def of(cls, counts: Array | None, weights: Array | None, backend: Backend) -> "_ExactWeights":
         if weights is None:
-            one_power = np.zeros(rows.records, np.int8)
-            return cls(rows.pattern, rows.rows_per_record(), one_power, object_array([1 << UNIT_BITS]))
-        mantissas, exponents = np.frexp(weights)
-        powers, power = np.unique(exponents + UNIT_BITS - WEIGHT_BITS, return_inverse=True)
-        factors = np.rint(mantissas * 2**WEIGHT_BITS).astype(np.int64) * rows.rows_per_record()
-        return cls(rows.pattern, factors, power, object_array([1 << bits for bits in powers.tolist()]))
+            return cls(counts, [], object_array([1 << UNIT_BITS]))
+        sign_and_exponent = Codes(backend.apply(np.right_shift, weights.view(np.int64), 52), 2**12, -(2**11))
+        is_used = to_host(backend.tally_combinations([sign_and_exponent])) > 0
+        power = backend.recode(sign_and_exponent, np.maximum(np.cumsum(is_used) - 1, 0))
+        biased = np.flatnonzero(is_used) % 2**11  # This is 0 for the weight 0, whose unit does not matter.
+        exponents = np.where(biased, biased - 1022, 0) - WEIGHT_BITS
+        mantissas = backend.apply(np.multiply, weights, backend.look_up(np.ldexp(1.0, -exponents), power))
+        factors = backend.convert(backend.apply(np.rint, mantissas, out=mantissas), np.int64)
+        if counts is not None:
+            backend.apply(np.multiply, factors, counts, out=factors)
+        return cls(factors, [power], object_array([1 << (UNIT_BITS + bits) for bits in exponents.tolist()]))
 
-    def merged(self, patterns: int) -> "_ExactWeights":
-        """Return one record for each pattern and power of two. `patterns` is the number of patterns."""
-        keys = [Codes(self.pattern, patterns), Codes(self.power, self.units.size)]
-        (factors,) = group_sums(keys, [self.factors], None, NUMPY)
-        used = np.nonzero(factors)
-        return _ExactWeights(used[0], factors[used], used[1], self.units)
-
-    def take(self, records: np.ndarray) -> "_ExactWeights":
-        return _ExactWeights(self.pattern[records], self.factors[records], self.power[records], self.units)
-
-    def weight_sum_by(self, keys: np.ndarray, size: int) -> np.ndarray:
-        """Return the summed weight of each key below `size`, given a key for each record."""
-        (sums,) = group_sums([Codes(keys, size), Codes(self.power, self.units.size)], [self.factors], None, NUMPY)
-        return sums.astype(object) @ self.units
+    def sum_by(self, keys: list[Codes], backend: Backend) -> np.ndarray:
+        """Return the summed weight of each combination of the keys' codes, with an axis for each key."""
+        sums = to_host(backend.tally_combinations([*keys, *self.power], self.factors))
+        return sums.reshape(*(key.size for key in keys), self.units.size).astype(object) @ self.units
 
 
-def _worst_states(coding: Coding, flagged: Sequence[RowStates]) -> np.ndarray | None:
+def _worst_states(coding: Coding, flagged: Sequence[RowStates], backend: Backend) -> Codes | None:
     """Return each record's state for a feature, or None if none is flagged. A group takes its columns' greatest."""
     names = {coding.name, *(member.name for member in coding.members)}
-    by_column = [states for column, states in flagged if column.name in names]
-    return np.maximum.reduce(by_column) if by_column else None
+    by_column = [states.on(backend) for column, states in flagged if column.name in names]
+    return Codes(reduce(partial(backend.apply, np.maximum), by_column), len(ValueState)) if by_column else None
+
+
+def _count_feature(
+    size: int, feature: EncodedFeature, states: Codes | None, weights: _ExactWeights, backend: Backend
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the `cells`, `as_fitted` and `states` of `DriftCounts` for a feature that has `size` fitted codes."""
+    codes = feature.codes
+    # Unseen values may be many, so those that count as the same fitted code, or as none, are counted together.
+    counted_as, merged = np.unique(feature.fitted_codes[size:], return_inverse=True)
+    if merged.size > counted_as.size:
+        codes = backend.recode(codes, np.append(np.arange(size), size + merged))
+    elif merged.size:
+        counted_as = feature.fitted_codes[size:]
+    by_state = np.zeros(len(ValueState), object)
+    by_code = np.zeros((2, size + counted_as.size), object)  # within the fitted range, and beyond it
+    if states is None:
+        by_code[0, : codes.size] = weights.sum_by([codes], backend)
+    else:
+        is_beyond = backend.apply(np.equal, states.values, int(ValueState.BEYOND)).view(np.int8)
+        by_code[:, : codes.size] = weights.sum_by([Codes(is_beyond, 2), codes], backend)
+        by_state[ValueState.MISSING :] = weights.sum_by([states], backend)[ValueState.MISSING :]
+    within, beyond = by_code
+    cells = object_array([*within[:size], sum(within[size:]), sum(beyond)])
+    as_fitted = np.zeros(size + 1, object)
+    np.add.at(as_fitted, np.append(np.arange(size), counted_as), within + beyond)  # −1 is the last.
+    return cells, as_fitted, by_state
 
 
 def count_for_drift(
-    codebook: Sequence[Coding],
-    rows: CodedRows,
-    codes: np.ndarray,
-    as_fitted: np.ndarray,
-    flagged: Sequence[RowStates],
-    present: Collection[Hashable],
-) -> DriftCounts | None:
-    """Return the counts of some new rows, or None if there are no rows.
-
-    Args:
-        codes: [pattern, feature]. A value that the fit never saw has a code after the fitted ones.
-        as_fitted: [pattern, feature]: the fitted code that each value counts as, or −1.
-        flagged: The states of the columns that have any flagged row.
-        present: The fit's names for the columns that the rows have.
-    """
-    if not rows.records:
-        return None
-    weights = _ExactWeights.of(rows, rows.weights)
-    merged = weights.merged(len(codes))
-    cells, by_fitted_code, states = [], [], []
-    for feature, coding in enumerate(codebook):
-        size = coding.labels.size
-        cell_of = np.minimum(codes[:, feature].astype(np.intp), size)
-        by_cell = merged.weight_sum_by(cell_of[merged.pattern], size + 2)
-        by_state = np.zeros(len(ValueState), object)
-        if (state := _worst_states(coding, flagged)) is not None:
-            flagged_records = np.flatnonzero(state >= ValueState.MISSING)
-            by_state = weights.take(flagged_records).weight_sum_by(state[flagged_records], len(ValueState))
-            beyond = weights.take(flagged_records[state[flagged_records] == ValueState.BEYOND])
-            by_cell -= beyond.weight_sum_by(cell_of[beyond.pattern], size + 2)
-            by_cell[-1] = by_state[ValueState.BEYOND]
-        cells.append(by_cell)
-        fitted_codes = as_fitted[merged.pattern, feature].astype(np.intp) % (size + 1)  # −1 becomes the last.
-        by_fitted_code.append(merged.weight_sum_by(fitted_codes, size + 1))
-        states.append(by_state)
-    squared = merged if rows.weights is None else _ExactWeights.of(rows, rows.weights**2)
-    squared_weight_sum = squared.weight_sum_by(np.zeros(squared.pattern.size, np.int8), 1)[0]
+    codebook: Sequence[Coding], features: Iterable[EncodedFeature], records: DriftRecords, backend: Backend
+) -> DriftCounts:
+    """Return the counts of some new records, of which there must be at least one. Only those leave the back end."""
+    weights = _ExactWeights.of(records.counts, records.weights, backend)
+    by_feature = [
+        _count_feature(coding.labels.size, feature, _worst_states(coding, records.flagged, backend), weights, backend)
+        for coding, feature in zip(codebook, features, strict=True)
+    ]
+    cells, as_fitted, states = map(list, zip(*by_feature, strict=True))
+    rows = records.size if records.counts is None else int(records.counts.sum())
+    squared_weight_sum = rows << UNIT_BITS
+    if records.weights is not None:
+        squares = backend.apply(np.multiply, records.weights, records.weights)
+        squared_weight_sum = int(_ExactWeights.of(records.counts, squares, backend).sum_by([], backend))
     absent = frozenset(
-        coding.name for coding in codebook if all(part.name not in present for part in (coding, *coding.members))
+        coding.name
+        for coding in codebook
+        if all(part.name not in records.present for part in (coding, *coding.members))
     )
-    row_count = int(rows.rows_per_record().sum())
-    return DriftCounts(row_count, rows.weights is not None, squared_weight_sum, cells, by_fitted_code, states, absent)
+    return DriftCounts(rows, records.weights is not None, squared_weight_sum, cells, as_fitted, states, absent)
+
+
+def count_explained(explained: ExplainedRows, backend: Backend) -> DriftCounts | None:
+    """Return the counts of explained rows from their codes, or None if they are not new or there are none."""
+    input_rows = explained.input_rows
+    if input_rows is None or not explained.rows.records:
+        return None
+    by_feature = zip(explained.patterns.codes_on(backend), explained.labels, input_rows.fitted_codes, strict=False)
+    features = (
+        EncodedFeature(Codes(explained.by_row(codes, backend), labels.size), labels, fitted_codes)
+        for codes, labels, fitted_codes in by_feature
+    )
+    kept = explained.rows.kept
+    counts, weights = (array and array.on(backend) for array in (kept.counts, kept.weights))
+    records = DriftRecords(explained.rows.records, counts, weights, input_rows.states, input_rows.features)
+    return count_for_drift(explained.codebook, features, records, backend)

@@ -1,13 +1,14 @@
 """The internal form of an explanation: the results of each pattern, and the pattern of each row."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ..backends import Hardware, Runner, cuda
+from ..backends import Backend, Hardware, Runner, cuda
 from ..backends.arrays import Array
+from ..backends.runner import is_input_error
 from ..common.errors import BackendError
 from ..common.forking import cached_property
 from ..counting.coded_rows import CodedRows
@@ -21,6 +22,7 @@ from ..tables.column_forms import object_array
 from ..text.labels import label_text
 from .input_rows import InputRows, as_texts
 
+NamedArrays = dict[str, Array]
 PLAIN_NUMPY = Hardware("numpy")  # for a few rows
 
 
@@ -130,6 +132,17 @@ class ExplainedRows:
         """A mask of the features that can have a value other than 0."""
         return self.fit_info.tables.is_used if self.fit_info.tables else np.ones(len(self.codebook), bool)
 
+    @property
+    def has_support(self) -> bool:
+        """Whether the values rest on fitted rows, as those of tree SHAP do not."""
+        return self.fit_info.rows > 0
+
+    @property
+    def is_on_device(self) -> bool:
+        """Whether the rows are in GPU memory."""
+        patterns = self.patterns
+        return self.rows.is_on_device or (isinstance(patterns, TableResults) and patterns.inputs.is_on_device)
+
     def cycle_words(self, feature: int) -> np.ndarray | None:
         """Return a timestamp's hour, weekday or month in words, for each pattern in which that part pushes most.
 
@@ -192,19 +205,40 @@ class ExplainedRows:
             return self.patterns.row_values(self.rows, target, dtype, runner.host_for(self.patterns.numpy_cost()))
 
     def values_on_device(self, target: int | None, dtype: np.dtype) -> Array:
-        """Return `values` as a CuPy array. They are computed on the GPU, unless the user chose another back end."""
+        """Return `values` as a CuPy array."""
+        on_device = self.on_device(
+            lambda backend: {"values": self.patterns.row_values(self.rows, target, dtype, backend)},
+            lambda: {"values": self.values(target, dtype)},
+            "call to_numpy()",
+        )
+        return on_device["values"]
+
+    def on_device(
+        self, step: Callable[[Backend], NamedArrays], on_host: Callable[[], NamedArrays], remedy: str
+    ) -> NamedArrays:
+        """Return a step's results as CuPy arrays. If the user chose another back end, `on_host` computes them.
+
+        Raises BackendError if the GPU fails. `remedy` says how to get the results without one.
+        """
         hardware = self.patterns.hardware
-        on_host = self.values(target, dtype) if hardware.backend in ("cpu", "numpy") else None
+        results = on_host() if hardware.backend in ("cpu", "numpy") else None
         try:
             device = cuda.open_device()
-            if on_host is not None:
-                return device.upload(on_host)
+            if results is not None:
+                return {name: device.upload(array) for name, array in results.items()}
             with cuda.CudaBackend(device, hardware.memory_budget, hardware.tasks_per_gpu) as backend:
-                return self.patterns.row_values(self.rows, target, dtype, backend)
+                return step(backend)
         except Exception as error:  # CuPy's and the compiler's errors have no common base class.
+            if is_input_error(error):
+                raise
             raise BackendError(
-                f"The values cannot be put on a GPU. {cuda.diagnose(error)} Or call to_numpy(), for the same values."
+                f"The values cannot be put on a GPU. {cuda.diagnose(error)} Or {remedy}, for the same values."
             ) from error
+
+    def by_row(self, by_pattern: Array, backend: Backend) -> Array:
+        """Return each row's element of a flat array on a back end. That may be the array itself."""
+        pattern = self.rows.kept.pattern
+        return backend.take(by_pattern, pattern.on(backend)) if pattern else by_pattern
 
     def worth(self) -> np.ndarray:
         """Return the worths as [row, target]."""

@@ -70,11 +70,11 @@ def _dominant_number(
         return {float(amount): int(by_code[code])} if isinstance(amount, int | float) else {}
     if isinstance(column, NumberColumn):
         values, rows = np.unique(backend.sample(column.known_values(backend)), return_counts=True)
-        is_commonest = (column.values == values[rows.argmax()].item()).view(np.int8)
+        is_commonest = backend.apply(np.equal, column.values, values[rows.argmax()].item()).view(np.int8)
         return {float(values[rows.argmax()]): int(backend.tally(Codes(is_commonest, 2), counts)[1])}
     distinct = column.value_counts(backend, counts)
     commonest = distinct.values(np.array([distinct.row_counts.argmax()]))
-    (amount,) = parsing.parse_amounts(coding.name, commonest, "number", checked.spelling)
+    (amount,) = parsing.parse_amounts(coding.name, commonest, "number", checked.lenient_spelling)
     return {float(amount): int(distinct.row_counts.max())} if not np.isnan(amount) else {}
 
 
@@ -82,12 +82,19 @@ def count_column(checked: CheckedColumn, counts: Array | None, backend: Backend)
     """Return the counts of one column of new rows. `counts` holds the rows that each record stands for."""
     coding = checked.coding
     assert coding.baseline is not None
-    by_code = to_host(backend.tally_combinations([checked.codes], counts))
+    by_code = checked.records
+    if by_code is None or counts is not None:
+        by_code = to_host(backend.tally_combinations([checked.codes], counts))
     rows = np.bincount(checked.states, by_code, len(ValueState)).astype(np.int64)
     example_states = [state for state in (ValueState.UNSEEN, ValueState.RARE) if rows[state]]
     examples = {state: checked.values[int(np.argmax(by_code * (checked.states == state)))] for state in example_states}
     constants = Counter(_dominant_number(checked, by_code, counts, backend))
     return ColumnCounts(coding.name, coding.unit, coding.baseline, rows, examples, constants, checked.unclear_message)
+
+
+def may_be_broken(columns: Sequence[CheckedColumn], rows: int) -> bool:
+    """Return whether `refuse_broken` could refuse so many rows. If not, their columns need not be counted."""
+    return rows >= COMMON_ROWS or any(column.unclear_message for column in columns)
 
 
 def merge(counts_by_part: Sequence[FeedCounts]) -> FeedCounts:

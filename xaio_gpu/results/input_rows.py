@@ -1,6 +1,6 @@
 """What an explanation keeps of the table that its new rows came in."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..backends import Backend
+from ..backends.arrays import Codes
+from ..backends.kept import KeptArray
 from ..encoding.codebook import Coding
 from ..encoding.roles import find_column_loosely
-from ..tables.column_forms import object_array
+from ..tables.column_forms import CodedColumn, object_array
 from ..tables.row_positions import with_printable_times
 from ..tables.table import Table
 from ..text.labels import MISSING, amount_text
@@ -21,7 +24,7 @@ class RowStates(NamedTuple):
     """The ValueState of each row in one column."""
 
     coding: Coding
-    states: np.ndarray  # [row]
+    states: KeptArray  # int8 [row]
 
 
 def _as_text(value: object) -> str:
@@ -52,28 +55,8 @@ class InputRows:
     quotable: list[Hashable]  # the table's names for the columns whose codes do not tell their values
     states: list[RowStates]  # only of the columns that have any flagged row
     lost_id: Hashable | None  # the fit's id column, if the table lacks it
+    fitted_codes: list[np.ndarray]  # per feature, [code]: the fitted code that it counts as, or −1
     positions: np.ndarray | None = None  # the rows' positions in the table, or None for the whole table
-    # only for the whole table, [pattern, feature]: the fitted code that each value counts as, or −1
-    as_fitted: np.ndarray | None = None
-
-    @classmethod
-    def of(
-        cls,
-        table: Table,
-        features: dict[Hashable, Hashable],
-        codebook: Sequence[Coding],
-        states: list[RowStates],
-        lost_id: Hashable | None,
-        unused: Collection[Hashable],
-    ) -> "InputRows":
-        """Return the input rows of a whole table. The `unused` features are never quoted, so they are not copied."""
-        quotable = [
-            features[member.name]
-            for coding in codebook
-            if coding.merges_values and coding.name not in unused
-            for member in coding.members
-        ]
-        return cls(table.with_copies(quotable), features, quotable, states, lost_id)
 
     def __getstate__(self) -> dict[str, object]:
         """Return a state that holds only the quotable columns, and nothing on a GPU."""
@@ -81,14 +64,13 @@ class InputRows:
             **vars(self),
             "table": Table({name: self._values_of(name) for name in self.quotable}),
             "positions": None,
-            "as_fitted": None,
         }
 
     def take(self, positions: np.ndarray) -> "InputRows":
         """Return the rows at these positions."""
-        states = [RowStates(coding, by_row[positions]) for coding, by_row in self.states]
+        states = [RowStates(coding, KeptArray(by_row.host()[positions])) for coding, by_row in self.states]
         in_table = positions if self.positions is None else self.positions[positions]
-        return replace(self, states=states, positions=in_table, as_fitted=None)
+        return replace(self, states=states, positions=in_table)
 
     def find(self, name: Hashable) -> Hashable | None:
         """Return the table's name for a column, in whichever letter case, or None if it has no such column."""
@@ -98,13 +80,29 @@ class InputRows:
         column = self.table.host_column(name)
         return (column if self.positions is None else column.take(self.positions)).reset_index(drop=True)
 
-    def column(self, name: Hashable, role: str) -> pd.Series:
-        """Return a copy of any column as it came. `role` describes it in the ValueError if there is no such column."""
+    def _name_in_table(self, name: Hashable, role: str) -> Hashable:
         in_table = self.find(name)
         if in_table is None:
             in_table = name
         self.table.check_columns([in_table], role)
-        return self._values_of(in_table).copy()
+        return in_table
+
+    def column(self, name: Hashable, role: str) -> pd.Series:
+        """Return any column as it came. `role` describes it in the ValueError if there is no such column."""
+        return self._values_of(self._name_in_table(name, role))
+
+    def coded_column(self, name: Hashable, role: str, backend: Backend) -> CodedColumn:
+        """Return `column` as codes of its distinct values, on a back end."""
+        name = self._name_in_table(name, role)
+        if backend.xp is np or self.positions is not None or not self.table.has_on_device([name]):
+            codes, distinct = pd.factorize(self._values_of(name))
+            return CodedColumn(Codes(backend.put(codes), len(distinct) + 1, -1), distinct)
+        column = self.table.read(name, backend)
+        if isinstance(column, CodedColumn):
+            return column
+        codes, numbers = column.as_codes(backend)
+        recoded = backend.recode(codes, np.roll(np.arange(numbers.size + 1), -1)[: codes.size])
+        return CodedColumn(recoded._replace(size=numbers.size + 1), numbers)
 
     def raw_values(self, coding: Coding, rows: np.ndarray) -> np.ndarray:
         """Return a feature's values in these rows as text, as they were before binning or pooling.

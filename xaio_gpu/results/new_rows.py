@@ -1,5 +1,6 @@
 """The coding, checking and explaining of new rows by a fitted engine."""
 
+import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,22 +8,20 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, Runner
-from ..backends.arrays import Array, StepResult, to_host
+from ..backends import NUMPY, Backend, Runner
+from ..backends.arrays import Array, Codes, StepResult
+from ..backends.kept import KeptArray
 from ..common.progress import ProgressCallback, no_progress
 from ..counting.coded_rows import CodedRows
+from ..counting.kept_ids import KeptIds
 from ..encoding.codebook import CheckedColumn, EncodedFeature
 from ..encoding.roles import find_column, find_column_loosely, find_id
 from ..encoding.target_values import read_targets
-from ..encoding.value_states import ValueState
 from ..encoding.weights import read_counts, read_weights
 from ..engine.fitted_engine import FittedEngine
 from ..profiling.non_data.skipping import find_totals
-from ..shapley.axis_layout import stack_codes
-from ..shapley.cell_counts import input_patterns
+from ..shapley.cell_counts import merge_records
 from ..shapley.inputs import read_inputs
-from ..tables.column_forms import CodedColumn, NumberColumn
-from ..tables.column_reading import read_column
 from ..tables.placement import gpu_pays_for_new_rows
 from ..tables.table import Table
 from . import drift_counts, feed_check
@@ -31,6 +30,8 @@ from .input_rows import InputRows, RowStates
 
 IdChoice = Hashable | Literal[False] | None
 """Where new rows' ids come from: the name of a column, False for the index, or None for the fit's id column."""
+
+MAX_REMEMBERED_MAPPINGS = 16
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,25 @@ class ColumnMapping:
     count: Hashable | None
     weight: Hashable | None
     lost_id: Hashable | None  # the fit's id column, if the table lacks it and nothing stands in its place
+    is_present: list[bool]  # for each feature, whether the table has its columns
+    quotable: list[Hashable]  # the table's names for the columns that a reason may quote, as codes do not tell them
 
     @classmethod
     def of(cls, table: Table, engine: FittedEngine, id_choice: IdChoice = None) -> "ColumnMapping":
-        """Find the fit's columns in a table. Raises ValueError if it lacks a feature, or just some target columns."""
+        """Find the fit's columns in a table. Raises ValueError if it lacks a feature, or just some target columns.
 
+        The engine remembers the result, since a server's requests all have the same columns.
+        """
+        key = tuple(table.names), tuple(table.index_names), table.is_single_row, id_choice, id_choice is False
+        remembered = engine.column_mappings
+        if (mapping := remembered.get(key)) is None:
+            if len(remembered) >= MAX_REMEMBERED_MAPPINGS:
+                remembered.clear()
+            mapping = remembered[key] = cls._find(table, engine, id_choice)
+        return mapping
+
+    @classmethod
+    def _find(cls, table: Table, engine: FittedEngine, id_choice: IdChoice) -> "ColumnMapping":
         def optional(name: Hashable | None) -> Hashable | None:
             return None if name is None else find_column(name, table.names)
 
@@ -73,7 +88,15 @@ class ColumnMapping:
         for role, name in (("id", id_name), ("count", count), ("weight", weight)):
             if name is not None:
                 table.check_columns([name], role)
-        return cls(features, targets, id_name, count, weight, lost_id)
+        is_present = [
+            all(part.name in features for part in coding.required_members(features.__contains__))
+            for coding in engine.codebook
+        ]
+        quoted = [
+            coding for coding in engine.codebook if coding.merges_values and coding.name not in engine.unused_columns
+        ]
+        quotable = [features[member.name] for coding in quoted for member in coding.members]
+        return cls(features, targets, id_name, count, weight, lost_id, is_present, quotable)
 
     @property
     def names(self) -> list[Hashable]:
@@ -103,29 +126,43 @@ def _find_ids(
     return in_table, fitted if is_lost else None
 
 
-def _among_all_rows(values: Array, kept: Array | None, missing: float) -> np.ndarray:
+def _among_all_rows(values: Array, kept: Array | None, missing: float, backend: Backend) -> Array:
     """Return the values of the rows in the mask `kept` at their positions among all rows, with `missing` elsewhere."""
     if kept is None:
-        return to_host(values)
-    everywhere = np.full(kept.size, missing)
-    everywhere[to_host(kept)] = to_host(values)
-    return everywhere
+        return values
+    values = backend.convert(values, np.float64 if isinstance(missing, float) else np.int64)
+    if not values.size:
+        return backend.apply(np.add, backend.xp.zeros(kept.size, values.dtype), missing)
+    latest_kept = backend.apply(np.maximum, backend.ranks(kept), 0)
+    return backend.where(kept, backend.take(values, latest_kept), missing)
 
 
-def _unless_all_zero(multipliers: Array) -> np.ndarray | None:
-    """Return counts or weights in main memory, or None if all are 0: new rows that have none count alike."""
-    on_host = to_host(multipliers)
-    return on_host if on_host.any() else None
+def _fitted_inputs(codes: Array, encoded: list[EncodedFeature], engine: FittedEngine, backend: Backend) -> Array:
+    """Return codes[input, pattern] with each unseen value as the fitted code that it counts as, or −1 if there is none.
+
+    That is the same array if no value is unseen.
+    """
+    has_unseen = [new.labels.size > fitted.labels.size for new, fitted in zip(encoded, engine.codebook, strict=True)]
+    if not any(has_unseen):
+        return codes
+    inputs = backend.copy(codes.ravel()).reshape(codes.shape)
+    for feature in itertools.compress(range(len(encoded)), has_unseen):
+        fitted_codes = encoded[feature].fitted_codes.astype(codes.dtype)
+        inputs[feature][:] = backend.look_up(fitted_codes, Codes(codes[feature], fitted_codes.size))
+    for line, fine_input in enumerate(engine.inputs, len(encoded)):
+        if has_unseen[fine_input.feature]:  # The finer code is −1 wherever its feature's is.
+            inputs[line][:] = backend.where(backend.apply(np.less, inputs[fine_input.feature], 0), -1, codes[line])
+    return inputs
 
 
 class _EncodedNewRows(NamedTuple):
     """New rows that are coded and merged into patterns, but not yet explained."""
 
     rows: CodedRows
-    codes: np.ndarray  # [pattern, feature]
-    inputs: np.ndarray  # [input, pattern], as `FittedEngine.explain_new` takes them
+    codes: KeptArray  # `codes` and `inputs` are as `FittedEngine.explain_new` takes them.
+    inputs: KeptArray
     labels: list[np.ndarray]  # per feature: the fitted labels, followed by those of values that the fit never saw
-    states: list[RowStates]
+    input_rows: InputRows
 
 
 @dataclass(frozen=True)
@@ -145,63 +182,52 @@ class NewRows:
         """Run a step on the back end that the runner picks, with the table moved to it."""
 
         def on(backend: Backend) -> StepResult:
-            return step(replace(self, table=self.table.for_backend(backend)), backend)
+            return step(NewRows(self.table.for_backend(backend), self.engine, self.mapping), backend)
 
         gpu_pays = gpu_pays_for_new_rows(self.table, list(self.mapping.features.values()), runner)
         return runner.run(on, gpu_pays=gpu_pays, numpy_cost=4 * self.table.rows * len(self.mapping.features))
 
-    def _column(self, name: Hashable, backend: Backend) -> NumberColumn | CodedColumn:
-        return read_column(name, self.table[name], backend)
-
-    def _multipliers(self, name: Hashable | None, read: Callable[..., Array], backend: Backend) -> np.ndarray | None:
-        """Return the column of counts or of weights as `read` reads it, or None if the rows count alike."""
+    def _multipliers(self, name: Hashable | None, read: Callable[..., Array], backend: Backend) -> Array | None:
+        """Return the column of counts or of weights as `read` reads it. New rows with none, or all 0, count alike."""
         if name is None:
             return None
-        return _unless_all_zero(read(name, self._column(name, backend), backend, self.engine.reading, are_new=True))
+        multipliers = read(name, self.table.read(name, backend), backend, self.engine.reading, are_new=True)
+        return multipliers if float(multipliers.max()) else None
 
     def _code_features(self, backend: Backend) -> list[EncodedFeature]:
-        columns = {name: partial(self._column, in_table, backend) for name, in_table in self.mapping.features.items()}
-        encoded = []
-        for coding in self.engine.codebook:
-            if all(part.name in columns for part in coding.required_members(columns.__contains__)):
-                encoded.append(coding.encode_new_rows(columns, backend, self.engine.reading))
-            else:
-                encoded.append(coding.encode_absent(self.table.rows, backend))
-        return encoded
+        read = self.table.read
+        columns = {name: partial(read, in_table, backend) for name, in_table in self.mapping.features.items()}
+        return [
+            coding.encode_new_rows(columns, backend, self.engine.reading)
+            if is_present
+            else coding.encode_absent(self.table.rows, backend)
+            for coding, is_present in zip(self.engine.codebook, self.mapping.is_present, strict=True)
+        ]
 
-    def _patterns(self, encoded: list[EncodedFeature], backend: Backend) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each row's pattern, codes[pattern, feature] and inputs[input, pattern]."""
-        engine = self.engine
-
+    def _fine_inputs(self, encoded: list[EncodedFeature], backend: Backend) -> list[Codes]:
         def amounts_of(feature: int) -> Array:
             (checked,) = encoded[feature].checked
             assert checked.column is not None
-            return checked.coding.matcher.amounts(checked.column, backend, checked.spelling)
+            return checked.coding.matcher.amounts(checked.column, backend, checked.lenient_spelling)
 
-        finer = read_inputs(engine.inputs, amounts_of, backend)
-        pattern, codes = input_patterns([*(feature.codes for feature in encoded), *finer], backend)
-        inputs = [feature.to_fitted_codes(by_pattern) for feature, by_pattern in zip(encoded, codes, strict=False)]
-        for fine_input, fine_codes in zip(engine.inputs, codes[len(encoded) :], strict=True):
-            # The finer code is −1 wherever its feature's is.
-            inputs.append(fine_codes | (inputs[fine_input.feature] < 0) * np.int8(-1))
-        return pattern, stack_codes(codes[: len(encoded)]).T, stack_codes(inputs)
+        return read_inputs(self.engine.inputs, amounts_of, backend)
 
     def _count_feed(self, backend: Backend) -> feed_check.FeedCounts:
         counts = self._multipliers(self.mapping.count, read_counts, backend)
-        return _count_columns(_all_checked(self._code_features(backend)), counts, backend)
+        return [feed_check.count_column(column, counts, backend) for column in _checked(self._code_features(backend))]
 
     def count_feed(self, runner: Runner) -> feed_check.FeedCounts:
         """Return the counts by which the feed is checked, without explaining any row."""
         return self._run(NewRows._count_feed, runner) if self.table.rows else []
 
-    def _targets(self, backend: Backend) -> tuple[list[np.ndarray] | None, np.ndarray | None]:
+    def _targets(self, backend: Backend) -> tuple[list[Array] | None, Array | None]:
         """Return a column for each target and each row's winner, with NaN and −1 where the target is missing.
 
         Both are None if the table has no target.
         """
         if not self.mapping.targets:
             return None, None
-        columns = [self._column(name, backend) for name in self.mapping.targets]
+        columns = [self.table.read(name, backend) for name in self.mapping.targets]
         read = partial(read_targets, form=self.engine.target, backend=backend, reading=self.engine.reading)
         is_data = None
         try:
@@ -210,66 +236,52 @@ class NewRows:
             totals, _ = find_totals(self.table, [name for name in self.mapping.names if name != self.mapping.id])
             if not totals:
                 raise
-            is_data = self.table.with_skipped(totals).data_mask
-            targets = read([column.select(backend.put(is_data), backend) for column in columns])
+            is_data = backend.put(self.table.with_skipped(totals).data_mask)
+            targets = read([column.select(is_data, backend) for column in columns])
 
-        def among_all(values: Array, missing: float) -> np.ndarray:
-            return _among_all_rows(_among_all_rows(values, targets.kept, missing), is_data, missing)
+        def among_all(values: Array, missing: float) -> Array:
+            return _among_all_rows(_among_all_rows(values, targets.kept, missing, backend), is_data, missing, backend)
 
         return [among_all(column, np.nan) for column in targets.columns], among_all(targets.winner.values, -1)
 
-    def _states(
-        self,
-        checked: list[CheckedColumn],
-        counts: np.ndarray | None,
-        backend: Backend,
-        *,
-        check: feed_check.FeedCheck | None,
-    ) -> list[RowStates]:
-        """Run any check of the feed, and return the states of the columns that may have a row to flag."""
-        if self.table.rows == 1 and counts is None and not any(column.unclear_message for column in checked):
-            # One row is too few to be a broken feed, so the counting is skipped.
-            codes = [int(to_host(column.codes.values)[0]) - column.codes.offset for column in checked]
-            return [
-                RowStates(column.coding, column.states[[code]])
-                for column, code in zip(checked, codes, strict=True)
-                if column.states[code] >= ValueState.MISSING
-            ]
-        feed_counts = _count_columns(checked, counts, backend)
-        if check:
-            check(feed_counts)
-        return [
-            RowStates(column.coding, to_host(backend.look_up(column.states, column.codes)))
-            for column, counted in zip(checked, feed_counts, strict=True)
-            if counts is not None or counted.rows[ValueState.MISSING :].any()
-        ]
-
     def _code_rows(self, backend: Backend, *, check: feed_check.FeedCheck | None) -> _EncodedNewRows:
-        mapping = self.mapping
+        table, mapping = self.table, self.mapping
         targets, winner = self._targets(backend)
         counts = self._multipliers(mapping.count, read_counts, backend)
         weights = self._multipliers(mapping.weight, read_weights, backend)
         encoded = self._code_features(backend)
-        states = self._states(_all_checked(encoded), counts, backend, check=check)
-        pattern, codes, inputs = self._patterns(encoded, backend)
-        rows = CodedRows(pattern, self.table.ids(mapping.id), targets, winner, counts=counts, weights=weights)
-        return _EncodedNewRows(rows, codes, inputs, [feature.labels for feature in encoded], states)
+        checked = _checked(encoded)
+        if check and (counts is not None or feed_check.may_be_broken(checked, table.rows)):
+            check([feed_check.count_column(column, counts, backend) for column in checked])
+        columns = [*(feature.codes for feature in encoded), *self._fine_inputs(encoded, backend)]
+        pattern, codes = merge_records(columns, backend)
+        inputs = _fitted_inputs(codes, encoded, self.engine, backend)
+        kept_inputs = KeptArray(inputs)
+        ids = KeptIds.of(table, mapping.id, None, table.rows, backend)
+        return _EncodedNewRows(
+            CodedRows(pattern, ids, targets, winner, counts=counts, weights=weights),
+            kept_inputs if codes is inputs else KeptArray(codes),
+            kept_inputs,
+            [feature.labels for feature in encoded],
+            self._input_rows(_row_states(checked, backend), [feature.fitted_codes for feature in encoded], backend),
+        )
+
+    def _count_for_drift(self, backend: Backend) -> drift_counts.DriftCounts:
+        counts = self._multipliers(self.mapping.count, read_counts, backend)
+        weights = self._multipliers(self.mapping.weight, read_weights, backend)
+        encoded = self._code_features(backend)
+        states = _row_states(_checked(encoded), backend)
+        records = drift_counts.DriftRecords(self.table.rows, counts, weights, states, self.mapping.features)
+        return drift_counts.count_for_drift(self.engine.codebook, encoded, records, backend)
 
     def count_for_drift(self, runner: Runner) -> drift_counts.DriftCounts | None:
         """Return the counts by which drift is measured. No row is explained, and no id or target is read."""
-        if not self.table.rows:
-            return None
-        features_only = replace(self, mapping=replace(self.mapping, targets=[], id=None))
-        encoded = features_only._run(partial(NewRows._code_rows, check=None), runner)
-        return drift_counts.count_for_drift(
-            self.engine.codebook, encoded.rows, encoded.codes, encoded.inputs.T, encoded.states, self.mapping.features
-        )
+        return self._run(NewRows._count_for_drift, runner) if self.table.rows else None
 
-    def _input_rows(self, states: list[RowStates]) -> InputRows:
-        engine, mapping = self.engine, self.mapping
-        return InputRows.of(
-            self.table, mapping.features, engine.codebook, states, mapping.lost_id, engine.unused_columns
-        )
+    def _input_rows(self, states: list[RowStates], fitted_codes: list[np.ndarray], backend: Backend) -> InputRows:
+        mapping = self.mapping
+        table = self.table.with_copies(mapping.quotable, backend)
+        return InputRows(table, mapping.features, mapping.quotable, states, mapping.lost_id, fitted_codes)
 
     def _empty_explanation(self) -> ExplainedRows:
         """Return the explanation of a table with no rows."""
@@ -277,7 +289,7 @@ class NewRows:
         targets = [np.zeros(0) for _ in self.engine.target.names] if has_targets else None
         winner = np.zeros(0, np.int8) if has_targets else None
         rows = CodedRows(np.zeros(0, np.int32), self.table.ids(self.mapping.id), targets, winner)
-        return replace(ExplainedRows.of_fitted(self.engine, rows), input_rows=self._input_rows([]))
+        return replace(ExplainedRows.of_fitted(self.engine, rows), input_rows=self._input_rows([], [], NUMPY))
 
     def explain(
         self,
@@ -291,15 +303,19 @@ class NewRows:
         if not self.table.rows:
             return self._empty_explanation()
         engine = self.engine
-        rows, codes, inputs, labels, states = self._run(partial(NewRows._code_rows, check=check), runner)
+        rows, codes, inputs, labels, input_rows = self._run(partial(NewRows._code_rows, check=check), runner)
         patterns = engine.explain_new(codes, inputs, max_work, runner, on_progress)
-        return ExplainedRows.of(engine, patterns, rows, labels, replace(self._input_rows(states), as_fitted=inputs.T))
+        return ExplainedRows.of(engine, patterns, rows, labels, input_rows)
 
 
-def _all_checked(encoded: list[EncodedFeature]) -> list[CheckedColumn]:
+def _checked(encoded: list[EncodedFeature]) -> list[CheckedColumn]:
     return [checked for feature in encoded for checked in feature.checked]
 
 
-def _count_columns(checked: list[CheckedColumn], counts: np.ndarray | None, backend: Backend) -> feed_check.FeedCounts:
-    moved_counts = None if counts is None else backend.put(counts)
-    return [feed_check.count_column(column, moved_counts, backend) for column in checked]
+def _row_states(checked: list[CheckedColumn], backend: Backend) -> list[RowStates]:
+    """Return the states of the columns that may have a row to flag."""
+    return [
+        RowStates(column.coding, KeptArray(backend.look_up(column.states, column.codes)))
+        for column in checked
+        if column.may_be_flagged
+    ]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..backends import Backend
-from ..backends.arrays import Array, Codes, to_host
+from ..backends.arrays import Array, Codes
 from ..counting.coded_rows import CodedRows, FittedRowReader
 from ..counting.merged_records import merge_if_coarse
 from ..encoding.fixed_point import FixedPoint
@@ -38,12 +38,6 @@ def _at(columns: Sequence[Codes], positions: Array, backend: Backend) -> list[Co
 def _number_patterns(columns: Sequence[Codes], backend: Backend) -> tuple[Array, Array]:
     patterns, examples = backend.factorize(backend.pack(columns))
     return patterns.values, backend.stack_codes(_at(columns, examples, backend))
-
-
-def input_patterns(columns: Sequence[Codes], backend: Backend) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return each record's pattern and each column's codes by pattern, in main memory."""
-    patterns, codes = merge_records(columns, backend)
-    return np.arange(codes.shape[1], dtype=np.int32) if patterns is None else to_host(patterns), list(to_host(codes))
 
 
 @dataclass(frozen=True)

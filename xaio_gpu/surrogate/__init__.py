@@ -16,6 +16,6 @@ A column's *position* is its offset in `Sample.candidates`.
 
 The results must have the same bits on every machine, so never reorder the arithmetic. The learner works in floats, but
 always on the host, and on the same records in the order of their hashes. Whatever reaches a table goes through
-`algebra.py` and `portable_math.py` in `backends/`. A figure that only decides between choices may use NumPy's own linear
-algebra and logarithm, and is mostly rounded before it is compared. That is why `round` is called so often.
+`algebra.py` and `portable_math.py` in `backends/`. A figure that only decides between choices may use NumPy's own
+linear algebra and logarithm, and is mostly rounded before it is compared. That is why `round` is called so often.
 """

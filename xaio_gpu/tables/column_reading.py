@@ -102,6 +102,19 @@ def _from_pandas(name: Hashable, column: pd.Series, backend: Backend) -> NumberC
     return _from_codes(codes, distinct, backend)
 
 
+def read_bare_column(values: object, backend: Backend) -> NumberColumn | CodedColumn | None:
+    """Read a NumPy array of numbers, a Categorical, or a single number or text. Return None for anything else."""
+    if isinstance(values, pd.Categorical):
+        return _from_codes(values.codes, values.categories, backend, is_categorical=True)
+    if isinstance(values, list | pd.api.extensions.ExtensionArray) and len(values) == 1:
+        value = values[0]
+        if type(value) is str:
+            return _from_codes(np.zeros(1, np.int8), np.array([value], object), backend)
+        if type(values) is list and type(value) in (float, int, bool):
+            values = np.array(values)
+    return _from_array(values, backend) if type(values) is np.ndarray and values.dtype.kind in "biuf" else None
+
+
 def read_column(name: Hashable, column: AnyColumn, backend: Backend) -> NumberColumn | CodedColumn:
     """Return a column that a `Table` gave as numbers or as codes, on the back end. It may share the caller's memory."""
     if isinstance(column, pd.Series):

@@ -39,6 +39,10 @@ class Frame:
         """Return a column as the frame's own library holds it."""
         return self.data[name]
 
+    def bare_column(self, name: Hashable) -> object:
+        """Return the array or the list that holds a column's values if that is quick to get, and otherwise None."""
+        return None
+
     def index_names(self) -> list[Hashable]:
         """Return the name of each level of the index, or an empty list if this kind of frame has no index."""
         return []
@@ -77,6 +81,9 @@ class PandasFrame(Frame):
 
     def __init__(self, data: pd.DataFrame) -> None:
         super().__init__(data, data.columns.tolist(), len(data))
+
+    def bare_column(self, name: Hashable) -> object:
+        return self.data._get_column_array(self.names.index(name))  # pandas' public methods all build a Series.
 
     def index_names(self) -> list[Hashable]:
         return list(self.data.index.names)
@@ -177,6 +184,9 @@ class _ColumnDict(Frame):
     def __init__(self, data: Mapping[Hashable, AnyColumn]) -> None:
         columns = {name: as_plain_array(column) for name, column in data.items()}
         super().__init__(columns, columns, _common_length(columns))
+
+    def bare_column(self, name: Hashable) -> object:
+        return self.data[name]
 
     def has_on_device(self, names: Iterable[Hashable]) -> bool:
         return any(in_gpu_memory(self.data[name]) for name in names if name in self.data)

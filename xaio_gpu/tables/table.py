@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..backends import Backend
+from ..backends.kept import KeptArray
+from .column_forms import CodedColumn, NumberColumn
+from .column_reading import read_bare_column, read_column
 from .dask_frames import DaskFrame, is_partitioned, without_rows
 from .frames import AnyTable, PandasFrame, open_frame
+from .libraries import is_cudf
 from .series import AnyColumn, has_text_type, host_column, host_slice, in_gpu_memory, readable_column
 
 MAX_ROWS = 2**31 - 1
@@ -32,6 +36,28 @@ def suggest_name(name: Hashable, names: Sequence[Hashable], kind: str = "columns
     if len(names) > MAX_LISTED_NAMES:
         listed.append("…")
     return f"The {kind} are {', '.join(listed)}."
+
+
+def missing_columns_message(missing: Sequence[Hashable], names: Sequence[Hashable], role: str) -> str:
+    """Return the message about several columns that a table lacks, with the nearest of its `names` for each."""
+    nearest = [nearest_name(name, names) for name in missing]
+    listed = [
+        repr(name) if near is None else f"{name!r} (did you mean {near!r}?)"
+        for name, near in zip(missing, nearest, strict=True)
+    ]
+    hint = f" {suggest_name(missing[nearest.index(None)], names)}" if None in nearest else ""
+    return f"The {role} columns {', '.join(listed)} are not in the table.{hint}"
+
+
+class _DeviceCopy(KeptArray):
+    """A copy of a cuDF Series or of a CuPy array, which `host` returns as a pandas Series."""
+
+    _is_on_device = staticmethod(in_gpu_memory)  # type: ignore[assignment]
+    _fetch = staticmethod(host_column)  # type: ignore[assignment]
+
+    def as_given(self) -> AnyColumn:
+        """Return the column on the GPU, unless it has left that."""
+        return self.host() if self._on_device is None else self._on_device
 
 
 class Table:
@@ -73,7 +99,16 @@ class Table:
         return table
 
     def _as_given(self, name: Hashable) -> AnyColumn:
-        return self._beside[name] if name in self._beside else self._frame.column(name)
+        column = self._beside[name] if name in self._beside else self._frame.column(name)
+        return column.as_given() if isinstance(column, _DeviceCopy) else column
+
+    def read(self, name: Hashable, backend: Backend) -> NumberColumn | CodedColumn:
+        """Return a column as numbers or as codes, on a back end. It may share the caller's memory.
+
+        Building a pandas Series takes longer than coding one row, so the commonest columns are read without one.
+        """
+        bare = self._frame.bare_column(name) if name not in self._beside else None
+        return read_bare_column(bare, backend) or read_column(name, self[name], backend)
 
     def __getitem__(self, name: Hashable) -> AnyColumn:
         """Return a column as a pandas Series. One in GPU memory stays there, unless the table is for the CPU."""
@@ -82,7 +117,8 @@ class Table:
 
     def host_column(self, name: Hashable) -> pd.Series:
         """Return a column in main memory. A pandas Series keeps its dtype, and may share the caller's memory."""
-        column = self._as_given(name)
+        kept = self._beside.get(name)
+        column = kept.host() if isinstance(kept, _DeviceCopy) else self._as_given(name)
         return column if isinstance(column, pd.Series) else host_column(readable_column(column))
 
     def host_slice(self, name: Hashable, span: slice) -> pd.Series:
@@ -134,16 +170,24 @@ class Table:
         dtypes = self._frame.data.dtypes.tolist()
         return all(isinstance(dtype, pd.CategoricalDtype) or getattr(dtype, "itemsize", 0) == 1 for dtype in dtypes)
 
-    def with_copies(self, names: Sequence[Hashable]) -> "Table":
-        """Return a table in which these columns are safe from the caller's later changes, unless they are on a GPU."""
-        table = copy.copy(self)
+    def with_copies(self, names: Sequence[Hashable], gpu: Backend | None = None) -> "Table":
+        """Return a table in which these columns are safe from the caller's later changes.
+
+        A column in GPU memory is copied by `gpu`: to main memory if that is another back end, and not at all for None.
+        """
         if not names:
-            return table
-        snapshot = self._frame.snapshot()
-        if snapshot is None:
-            table._beside = {name: self.host_column(name).copy() for name in names if not self.has_on_device([name])}
-        else:
+            return self
+        table = copy.copy(self)
+        if (snapshot := self._frame.snapshot()) is not None:
             table._frame = snapshot
+            return table
+        table._beside = dict(self._beside)
+        for name in names:
+            if not self.has_on_device([name]) or (gpu and gpu.xp is np):
+                table._beside[name] = self.host_column(name).copy()
+            elif gpu:
+                column = self._as_given(name)
+                table._beside[name] = _DeviceCopy(column.copy() if is_cudf(column) else gpu.copy(gpu.put(column)))
         return table
 
     def with_skipped(self, positions: Sequence[int]) -> "Table":
@@ -154,7 +198,7 @@ class Table:
 
     def for_backend(self, backend: Backend) -> "Table":
         """Return the table as this back end reads it. One that computes in NumPy gets every column in main memory."""
-        if backend.xp is not np:
+        if backend.xp is not np or not self.has_on_device(self.names):
             return self
         table = copy.copy(self)
         table._frame = self._frame.for_host()
@@ -171,6 +215,9 @@ class Table:
 
         `role` is the columns' part in the message, such as "target".
         """
+        missing = [name for name in names if name not in self.names]
+        if len(missing) > 1:
+            raise ValueError(missing_columns_message(missing, self.names, role))
         listed = set()
         for name in names:
             matches = self.names.count(name)

@@ -17,15 +17,15 @@ from ..game import Game
 from ..tiled import TiledBackend
 from .device import Device
 from .pattern_launches import shapley, sum_importance
+from .reason_launches import CudaReasonOperations
 from .row_launches import CudaRowOperations
-from .table_launches import CudaTableOperations
 from .tile_launches import BLOCK_CELLS, FIELD_BITS, MATCH_FEATURES, TOP_BITS, CudaTiles
 
 MAX_RETRIES = 4  # of a solve that runs out of memory, each with a quarter of the budget
 SHARED_MEMORY_SPEEDUP = 8  # how many cells of a cube in shared memory cost as much as one in device memory
 
 
-class CudaBackend(CudaRowOperations, CudaTableOperations, TiledBackend):
+class CudaBackend(CudaRowOperations, CudaReasonOperations, TiledBackend):
     """The back end that runs passes over rows, look-ups in tables and LIDE's solver on a GPU.
 
     When its `with` block ends, it frees all its device memory but that of the arrays which its steps have returned.

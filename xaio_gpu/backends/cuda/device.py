@@ -26,6 +26,7 @@ SOURCE_FILES = (
     "patterns.cu",
     "tables.cu",
     "conversions.cu",
+    "reasons.cu",
 )
 COMPILER_OPTIONS = ("--std=c++17", "--fmad=false")  # A fused multiply-add would round differently from the CPU.
 
