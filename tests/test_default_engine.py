@@ -87,6 +87,16 @@ def test_one_outlier_does_not_hide_the_effects():
     assert np.median(np.abs(Explainer().fit(df, target_cols="y").explain().residual)) < 1
 
 
+@pytest.mark.parametrize("offset", [1e7, -1e10])
+def test_an_amount_with_a_narrow_range_far_from_zero_has_its_effect(rng, offset):
+    x = rng.random(3000)
+    df = pd.DataFrame({"x": offset + x, "y": np.sin(6 * x) + rng.normal(size=3000) / 10})
+    explainer = by_default(df)
+    assert np.abs(worths(explainer) - np.sin(6 * x)).mean() < 0.03
+    assert worths(explainer, df[["x"]]).tolist() == worths(explainer).tolist()
+    assert explainer.explain(df).codes.tolist() == explainer.explain().codes.tolist()
+
+
 def test_tiny_probabilities_are_smoothed_like_large_ones():
     rng = np.random.default_rng(0)
     df = pd.DataFrame(rng.integers(0, 4, (5000, 6)))

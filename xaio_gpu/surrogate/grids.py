@@ -86,9 +86,15 @@ def knots_of(distribution: Distribution, unit: Unit) -> np.ndarray:
     return np.unique([value if stays else near for value, near, stays in zip(exact, rounded, is_shared, strict=True)])
 
 
-def _with_margin(points: np.ndarray) -> np.ndarray:
-    """Return the points with the fractional ones a little lower, so that an amount keeps its side as a float32."""
-    return points - np.abs(points) * FLOAT32_EPSILON * (points != np.rint(points))
+def _thresholds_at(starts: np.ndarray) -> np.ndarray:
+    """Return a threshold for each of the ascending starts of some intervals, except the first.
+
+    A fractional one lies a little lower, so that an amount keeps its side as a float32. If the intervals are too narrow
+    for float32 to tell apart, it still stays close to its start.
+    """
+    points = starts[1:]
+    margins = np.minimum(np.abs(points) * FLOAT32_EPSILON, np.diff(starts) / 2)
+    return points - margins * (points != np.rint(points))
 
 
 def grid_between(knots: np.ndarray, *, are_whole: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +104,7 @@ def grid_between(knots: np.ndarray, *, are_whole: bool) -> tuple[np.ndarray, np.
     starts = np.unique(np.ceil(starts) if are_whole else starts)
     gap = 1 if are_whole else 0  # from the last amount in an interval to the start of the next
     midpoints = np.append((starts[:-1] + starts[1:] - gap) / 2, starts[-1])
-    return _with_margin(starts[1:]), midpoints
+    return _thresholds_at(starts), midpoints
 
 
 def grid_of_listed(distribution: Distribution) -> tuple[np.ndarray, np.ndarray]:
