@@ -177,7 +177,7 @@ def test_new_rows_may_lack_dummies_or_not_be_one_hot_at_all(rng):
     gappy = pd.get_dummies(raw)[:2].astype(float).replace(0.0, np.nan).assign(z=raw.z)
     for new in (raw[:2], pd.get_dummies(raw[:2]), gappy):
         assert explainer.explain(new).values.tobytes() == expected
-    with pytest.raises(ValueError, match="'job_a' is not in the table"):
+    with pytest.raises(ValueError, match="'job_a', 'job_b', 'job_c', 'job_d' are not in the table"):
         explainer.explain(raw[["z"]])
 
 

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
-from .algebra import Algebra
+from .algebra import Algebra, Item, ItemResult
 from .arrays import HASH_MIXERS, MAX_SAMPLED_VALUES, N_MAGNITUDES, NAN_STAND_IN, Array, Codes, code_type, to_host
-
-Item = TypeVar("Item")
-ItemResult = TypeVar("ItemResult")  # what the function that is given to `map` returns for one item
 
 HASH_SLOT_BITS = 14  # `hash_into_slots` has 2 to this power slots.
 

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from ..backends import NUMPY
+from ..backends.algebra import Algebra
 from ..backends.arrays import Codes
 from ..common.forking import cached_property
 from ..counting.coded_rows import CodedRows
@@ -88,6 +89,7 @@ class PatternDiagnostics:
     fixed_point: FixedPoint
     rows: KeptReader[CodedRows]
     candidates: int  # the number of columns that the features were selected from
+    algebra: Algebra
 
     def _evidence_and_variance(self) -> tuple[np.ndarray, np.ndarray]:
         """Return each pattern's evidence (Kish's effective size), and its rows' variance as [target, pattern]."""
@@ -110,7 +112,9 @@ class PatternDiagnostics:
     def _sample(self) -> Sample:
         engine = self.engine
         evidence, variance = self._evidence_and_variance()
-        sample, _ = as_sample(engine.game, engine.codebook, engine.game_positions, engine.target, evidence, variance)
+        sample, _ = as_sample(
+            engine.game, engine.codebook, engine.game_positions, engine.target, evidence, variance, self.algebra
+        )
         return sample
 
     @cached_property

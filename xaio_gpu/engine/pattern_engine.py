@@ -1,14 +1,13 @@
 """The engine of a LIDE fit, or of a default fit from a file of format 1 or 2."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..backends import NUMPY, Hardware, Runner
 from ..backends.game import Game, worth_bits
 from ..backends.kept import KeptArray
-from ..common.forking import cached_property
 from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
 from ..shapley.table_sum import TableSum
@@ -17,6 +16,8 @@ from .older_fits import Prior, solve_unseen
 from .pattern_results import PatternResults, SolvedResults
 from .patterns_as_sample import tables_of_patterns
 from .table_results import TableResults
+
+NUMPY_COST_TO_LEARN = 1000  # about how many elements NumPy processes for each pattern and feature
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,7 @@ class PatternEngine(FittedEngine):
     values: np.ndarray  # [solved target, pattern, feature in the game's order], for a target scaled to 0..1
     support: np.ndarray  # [pattern]: the number of rows. Without weights, these are the game's counts.
     prior: Prior | None = None  # only for an older default fit
+    _learnt: list[TableSum] = field(default_factory=list, init=False)  # the result of `_smoothed_tables`, once known
 
     @property
     def base_values(self) -> np.ndarray:
@@ -88,10 +90,15 @@ class PatternEngine(FittedEngine):
         used, rows = rows.compacted()
         return self._fitted_patterns(hardware, used), rows
 
-    @cached_property
-    def _smoothed_tables(self) -> TableSum:
-        """The solved tables that explain unseen patterns under LIDE. They are learnt when first needed."""
-        return tables_of_patterns(self.game, self.codebook, self.game_positions, self.support, self.target)
+    def _smoothed_tables(self, runner: Runner) -> TableSum:
+        """Return the solved tables that explain unseen patterns under LIDE. They are learnt when first needed."""
+        if not self._learnt:
+            algebra = runner.host_for(NUMPY_COST_TO_LEARN * self.game.codes.size).algebra
+            tables = tables_of_patterns(
+                self.game, self.codebook, self.game_positions, self.support, self.target, algebra
+            )
+            self._learnt.append(tables)
+        return self._learnt[0]
 
     def explain_new(
         self, codes: KeptArray, inputs: KeptArray, max_work: float, runner: Runner, on_progress: ProgressCallback
@@ -110,7 +117,7 @@ class PatternEngine(FittedEngine):
         results = self._in_target_units(codes.host().T, values, full_worths, support, runner.hardware)
         if unseen.size and self.shares_residual:
             unseen_inputs = KeptArray(inputs.host().take(unseen, axis=1))
-            smoothed = TableResults(self._smoothed_tables, self.target, unseen_inputs, runner.hardware)
+            smoothed = TableResults(self._smoothed_tables(runner), self.target, unseen_inputs, runner.hardware)
             results.values[unseen] = smoothed.values
             results.worths[unseen] = smoothed.worths
             on_progress(1)

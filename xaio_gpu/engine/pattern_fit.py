@@ -44,7 +44,7 @@ def fit_pattern_engine(inputs: EngineInputs, candidates: int, on_progress: Progr
     else:
         explained_rows = rows
         summary = summarise(engine, fixed_point, rows, runner.host, source.step_runner(runner, max_worths))
-    diagnostics = PatternDiagnostics(engine, fixed_point, rows, candidates)
+    diagnostics = PatternDiagnostics(engine, fixed_point, rows, candidates, runner.host.algebra)
     return EngineFit(engine, summary, diagnostics, rows, explained_rows, redundancy=1.0)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..backends import NUMPY
-from ..backends.algebra import sums_by_cell
+from ..backends.algebra import Algebra, sums_by_cell
 from ..backends.arrays import Codes
 from ..backends.game import Game, worth_bits
 from ..common.stats import normal_score
@@ -43,6 +43,7 @@ def as_sample(
     form: TargetForm,
     evidence: np.ndarray,
     within_variance: np.ndarray,
+    algebra: Algebra,
 ) -> tuple[Sample, list[FeatureMapping]]:
     """Return a sample whose records are the patterns and whose candidates are the features, with their mappings.
 
@@ -78,7 +79,7 @@ def as_sample(
         weights=game.count[patterns] / inclusion_chances,
         evidence=evidence[patterns],
         hashes=hashes[patterns],
-        algebra=NUMPY.algebra,
+        algebra=algebra,
         are_probabilities=form.kind != "numeric",
         is_binary=form.kind == "classes",
         sums_to_one=form.needs_balancing,
@@ -115,7 +116,12 @@ def stratified_test(sample: Sample, feature: int) -> EffectTest:
 
 
 def tables_of_patterns(
-    game: Game, codebook: Sequence[Coding], positions: Sequence[int], support: np.ndarray, form: TargetForm
+    game: Game,
+    codebook: Sequence[Coding],
+    positions: Sequence[int],
+    support: np.ndarray,
+    form: TargetForm,
+    algebra: Algebra,
 ) -> TableSum:
     """Return the solved tables of a `smoothed` surrogate that is learnt from the patterns.
 
@@ -126,7 +132,7 @@ def tables_of_patterns(
     within_variance = means * (1 - means)
     if form.kind != "classes":
         within_variance = np.minimum(np.sort(means).var(axis=1, keepdims=True) * (1 - 1 / support), within_variance)
-    sample, mappings = as_sample(game, codebook, positions, form, support.astype(np.float64), within_variance)
+    sample, mappings = as_sample(game, codebook, positions, form, support.astype(np.float64), within_variance, algebra)
     assert sample.within_variance is not None
     sample = replace(
         sample, targets=form.low + form.scale * sample.targets, within_variance=form.scale**2 * sample.within_variance
