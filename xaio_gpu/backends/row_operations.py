@@ -281,7 +281,7 @@ class RowOperations:
         rows = keys.values.size
         if keys.size <= 4 * rows:
             examples = self._find_examples(keys)
-            used = examples >= 0
+            used = self.apply(np.greater_equal, examples, 0)
             numbers = self.take(self.ranks(used), keys.values)
             examples = self.compress(examples, used)
         else:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..backends.arrays import Array, to_host
+from ..backends.arrays import Array
 from ..backends.kept import KeptArray
 from ..common.forking import cached_property
 from ..encoding.features import Feature, columns_of
@@ -235,4 +235,4 @@ class PatternRowReader(FittedRowReader):
         positions = self.patterns.pattern_index.positions(partition_patterns.codes)
         if positions.min() < 0:
             raise changed_between_passes_error("A row")
-        return positions.astype(np.int32)[to_host(index.values)], None
+        return rows.backend.look_up(positions.astype(np.int32), index), None

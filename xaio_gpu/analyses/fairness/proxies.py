@@ -40,7 +40,7 @@ def _count_partition(
     # `sum_weights` would convert the weights again for each pair.
     addends = [backend.convert(part, np.int64) for part in weighting.integers_and_squares(rows.weights, backend)]
     if rows.counts is not None:
-        addends = [part * rows.counts for part in addends]
+        addends = [backend.apply(np.multiply, part, rows.counts) for part in addends]
     return [group_sums(pair, addends, None, backend) for pair in pairs]
 
 
