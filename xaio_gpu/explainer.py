@@ -281,7 +281,8 @@ class Explainer(Parameters):
             interval), overall, measured_rows, is_cautious, plain_mean, target (the class) and units. The columns title,
             where and description say the same in words.
         """
-        return find_segments(self._fit("segments()"), target, direction, max_conditions, min_rows, top)
+        hardware = self._checked_options().hardware
+        return find_segments(self._fit("segments()"), hardware, target, direction, max_conditions, min_rows, top)
 
     def drift(self, df: AnyTable, target: Hashable | None = None) -> pd.DataFrame:
         """Return how each explained feature differs between some new rows and the fitted ones, worst first.

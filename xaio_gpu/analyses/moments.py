@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import NUMPY
-from ..backends.arrays import Codes
+from ..backends import Backend, Runner
+from ..backends.arrays import Array, Codes
 from ..common.stats import kish_rows, nonzero_divisor, student_t_95, wilson_interval
 from ..counting.coded_rows import CodedRows
+from ..counting.row_steps import summarise_rows
 from ..encoding.fixed_point import FixedPoint
 from ..tables.group_sums import GroupSums
 from ..tables.source import KeptReader
 
-BUCKETS_PER_PATTERN = 16  # An unweighted 0/1 target needs only 2.
+BUCKETS_PER_PATTERN = 16  # This must be a power of two. An unweighted 0/1 target needs only 2.
 
 
 class Moments(NamedTuple):
@@ -134,15 +135,16 @@ class PatternBuckets(NamedTuple):
         return Halves(whole.grouped(self.pattern, pattern_count), half(share, noise), half(1 - share, -noise))
 
 
-def _bucket_codes(target: np.ndarray, weights: np.ndarray | None, fixed_point: FixedPoint) -> Codes:
+def _bucket_codes(target: Array, weights: Array | None, fixed_point: FixedPoint, backend: Backend) -> Codes:
     """Return each record's bucket within its pattern: its 0/1 target, or else a hash of its target and its weight."""
     if fixed_point.is_binary and weights is None:
-        return Codes(target.astype(np.int64), 2)
-    hashes = np.zeros(target.size, np.uint64)
-    NUMPY.mix(hashes, target)
+        return Codes(backend.convert(target, np.int8), 2)
+    hashes = backend.xp.zeros(target.size, np.uint64)
+    backend.mix(hashes, target)
     if weights is not None:
-        NUMPY.mix(hashes, weights)
-    return Codes((hashes % np.uint64(BUCKETS_PER_PATTERN)).astype(np.int64), BUCKETS_PER_PATTERN)
+        backend.mix(hashes, weights)
+    bits = hashes.view(np.int64)
+    return Codes(backend.apply(np.bitwise_and, bits, BUCKETS_PER_PATTERN - 1, out=bits), BUCKETS_PER_PATTERN)
 
 
 def _fixed_point_scale(fixed_point: FixedPoint) -> float:
@@ -150,40 +152,48 @@ def _fixed_point_scale(fixed_point: FixedPoint) -> float:
     return 1.0 if fixed_point.is_binary and not fixed_point.weighting else 2.0 ** (62 - fixed_point.rows.bit_length())
 
 
-def _sum_partition(fixed_point: FixedPoint, class_position: int, rows: CodedRows) -> GroupSums:
-    """Return the six sums of `Moments` in fixed point, by pattern and bucket."""
-    assert rows.targets is not None
+def _sum_partition(
+    pattern_count: int, fixed_point: FixedPoint, class_position: int, rows: CodedRows, backend: Backend
+) -> GroupSums:
+    """Return the six sums of `Moments` in fixed point, by pattern and bucket. Only those leave the back end."""
+    kept = rows.kept
+    assert kept.pattern is not None
+    assert kept.targets is not None
+    multiply = partial(backend.apply, np.multiply)
     scale = _fixed_point_scale(fixed_point)
-    target = rows.targets[class_position].astype(np.float64)
-    if fixed_point.winsorising_range:
-        target = target.clip(*fixed_point.winsorising_range)
-    target = fixed_point.form.scaled(target)
-    weighting = fixed_point.weighting
-    weights = rows.weights / weighting.max_weight if weighting and rows.weights is not None else None
-    keys = [Codes(rows.pattern, int(rows.pattern.max()) + 1), _bucket_codes(target, weights, fixed_point)]
+    target = fixed_point.scaled(kept.targets[class_position].on(backend), backend)
+    counts = kept.counts and kept.counts.on(backend)
+    weights = None
+    if fixed_point.weighting and kept.weights:
+        weights = backend.apply(np.divide, kept.weights.on(backend), fixed_point.weighting.max_weight)
+    keys = [Codes(kept.pattern.on(backend), pattern_count), _bucket_codes(target, weights, fixed_point, backend)]
     if weights is not None:
-        weighted = weights * target
-        products = [weights, weighted, weights**2, weights * weighted, weighted**2]
-        scaled = (product * scale for product in products)  # one at a time, to save memory
-        return GroupSums.of(keys, itertools.chain([None], scaled), rows.counts, NUMPY)
+        weighted = multiply(weights, target)
+        squares = itertools.starmap(multiply, [(weights, weights), (weights, weighted), (weighted, weighted)])
+        products = itertools.chain([weights, weighted], squares)
+        scaled = (multiply(product, scale) for product in products)  # one at a time, to save memory
+        return GroupSums.of(keys, itertools.chain([None], scaled), counts, backend)
 
     # Every weight is 1, so most of the sums follow from the others.
     if fixed_point.is_binary:
-        groups, (count,) = GroupSums.of(keys, [None], rows.counts, NUMPY)
-        total = squares = count * groups[1].values  # A bucket's code is its target.
+        groups, (count,) = GroupSums.of(keys, [None], counts, backend)
+        total = total_of_squares = count * groups[1].values  # A bucket's code is its target.
     else:
-        addends = [None, target * scale, target**2 * scale]
-        groups, (count, total, squares) = GroupSums.of(keys, addends, rows.counts, NUMPY)
+        addends = [None, multiply(target, scale), multiply(multiply(target, target), scale)]
+        groups, (count, total, total_of_squares) = GroupSums.of(keys, addends, counts, backend)
     weight_sum = count * int(scale)
-    return GroupSums(groups, np.array([count, weight_sum, total, weight_sum, total, squares]))
+    return GroupSums(groups, np.array([count, weight_sum, total, weight_sum, total, total_of_squares]))
 
 
-def sum_buckets(rows: KeptReader[CodedRows], fixed_point: FixedPoint, class_position: int) -> PatternBuckets:
+def sum_buckets(
+    rows: KeptReader[CodedRows], pattern_count: int, fixed_point: FixedPoint, class_position: int, runner: Runner
+) -> PatternBuckets:
     """Return the moments of one class's target by pattern and bucket, in one pass over the rows.
 
     The target is capped and scaled as in `fixed_point`, and the weights are scaled so that the heaviest is 1.
     """
-    (patterns, _), (row_counts, *sums) = rows.run(partial(_sum_partition, fixed_point, class_position), GroupSums.merge)
+    sum_partition = partial(_sum_partition, pattern_count, fixed_point, class_position)
+    (patterns, _), (row_counts, *sums) = summarise_rows(rows, sum_partition, GroupSums.merge, runner)
     scale = _fixed_point_scale(fixed_point)
     moments = Moments(row_counts.astype(np.float64), *(integers / scale for integers in sums))
     return PatternBuckets(patterns.values.astype(np.int64), moments)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..backends import Backend
+from ..backends import NUMPY, Backend
 from ..backends.arrays import Codes
 from ..backends.pattern_index import PatternIndex
 from ..common.forking import cached_property
@@ -14,7 +14,7 @@ from ..encoding.features import Feature, columns_of
 from ..encoding.fixed_point import TargetSums
 from ..profiling.scope import KeptRows, ScopeReader
 from ..profiling.target_profile import TargetProfile
-from ..tables.group_sums import GroupSums, distinct_rows
+from ..tables.group_sums import GroupSums, distinct_rows, join_codes
 from ..tables.source import PassPlan, changed_between_passes_error, request_pass
 
 WorkCheck = Callable[[Sequence[Codes], Backend], None]
@@ -41,6 +41,11 @@ class Patterns:
         """Return each record's pattern, and the patterns. The columns must be in the game's order."""
         index, last_first = distinct_rows(columns[::-1], backend)
         return index, Patterns(last_first[::-1])
+
+    @staticmethod
+    def merge(parts: Sequence["Patterns"]) -> "Patterns":
+        """Return the patterns that occur in any of several partitions."""
+        return Patterns.number(join_codes([part.features for part in parts]), NUMPY)[1]
 
     @property
     def size(self) -> int:

@@ -38,7 +38,7 @@ class FixedPoint:
         """The number of fraction bits: the most that keep the sum over all rows exact in a float64."""
         return 0 if self.is_binary else 53 - self.rows.bit_length()
 
-    def _scaled(self, column: Array, backend: Backend) -> Array:
+    def scaled(self, column: Array, backend: Backend) -> Array:
         """Return one target's values, with outliers clipped, scaled to lie between 0 and 1."""
         # One partition's targets may all be 0 or 1, and so int8, when the table's are not.
         dtype = np.int8 if self.is_binary else np.float64
@@ -51,7 +51,7 @@ class FixedPoint:
     def _addends(self, targets: Sequence[Array], weights: Array | None, backend: Backend) -> Iterator[Array | None]:
         """Yield what is added up for `TargetSums`: the rows, any integer weights, and each solved target."""
         yield None
-        solved = (self._scaled(column, backend) for column in targets[: self.form.solved_classes])
+        solved = (self.scaled(column, backend) for column in targets[: self.form.solved_classes])
         if self.weighting is None or weights is None:
             yield from (y if self.is_binary else backend.apply(np.multiply, y, 2.0**self.fraction_bits) for y in solved)
         else:

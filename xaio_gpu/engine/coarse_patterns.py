@@ -1,66 +1,62 @@
 """The fitted rows as patterns of a few features' codes, whichever engine explained them."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from ..backends import NUMPY
-from ..backends.arrays import Codes
+from ..backends import Backend, Runner
+from ..backends.arrays import Array, Codes
 from ..counting.coded_rows import CodedRows
 from ..counting.patterns import Patterns
-from ..tables.partition import Partition
-from ..tables.source import KeptReader, Reader
+from ..counting.row_steps import map_rows, summarise_rows
+from ..tables.source import KeptReader
 from .fitted_engine import FittedEngine
 from .pattern_engine import PatternEngine
 
 
-def _number_patterns(sizes: Sequence[int], codes: np.ndarray) -> tuple[Codes, Patterns]:
-    """Return the pattern of each column of codes[feature, row], and the distinct patterns."""
-    return Patterns.number([Codes(column, size) for column, size in zip(codes, sizes, strict=True)], NUMPY)
+def _number_inputs(sizes: dict[int, int], rows: CodedRows, backend: Backend) -> tuple[Codes, Patterns]:
+    """Return the pattern of each column of the rows' `inputs`, and the patterns. `sizes` has each feature's levels."""
+    assert rows.kept.inputs is not None
+    inputs = rows.kept.inputs.on(backend)
+    return Patterns.number([Codes(inputs[feature], size) for feature, size in sizes.items()], backend)
 
 
-def _distinct_patterns(features: list[int], sizes: Sequence[int], rows: CodedRows) -> Patterns:
-    assert rows.inputs is not None
-    return _number_patterns(sizes, rows.inputs[features])[1]
+def _distinct_patterns(sizes: dict[int, int], rows: CodedRows, backend: Backend) -> Patterns:
+    return _number_inputs(sizes, rows, backend)[1]
 
 
-def _merge_patterns(sizes: Sequence[int], parts: list[Patterns]) -> Patterns:
-    return parts[0] if len(parts) == 1 else _number_patterns(sizes, np.hstack([part.codes for part in parts]))[1]
+def _with_patterns(rows: CodedRows, by_input: Array, backend: Backend) -> CodedRows:
+    """Return the rows with other patterns, which are given for each column of their `inputs`."""
+    own = rows.kept.pattern
+    return rows.replace(pattern=backend.take(by_input, own.on(backend)) if own else by_input, inputs=None)
 
 
-@dataclass(frozen=True)
-class _RenumberingReader:
-    """A reader that gives each row the position of its pattern among those of the whole table."""
+def _among_own_patterns(sizes: dict[int, int], rows: CodedRows, backend: Backend) -> tuple[Patterns, CodedRows]:
+    """Return a partition's patterns, and its rows with their positions among those."""
+    numbers, patterns = _number_inputs(sizes, rows, backend)
+    return patterns, _with_patterns(rows, numbers.values, backend)
 
-    rows: Reader[CodedRows]
-    features: list[int]
-    patterns: Patterns
 
-    @property
-    def columns(self) -> Sequence[Hashable]:
-        return self.rows.columns
-
-    def read(self, partition: Partition) -> CodedRows | None:
-        rows = self.rows.read(partition)
-        if rows is None:
-            return None
-        assert rows.inputs is not None
-        local_pattern, local_patterns = _number_patterns(self.patterns.levels, rows.inputs[self.features])
-        positions = self.patterns.pattern_index.positions(local_patterns.codes)
-        return rows.replace(pattern=positions[local_pattern.values][rows.pattern], inputs=None)
+def _among_all_patterns(sizes: dict[int, int], patterns: Patterns, rows: CodedRows, backend: Backend) -> CodedRows:
+    """Return a partition's rows with their positions among the patterns of the whole table."""
+    numbers, own_patterns = _number_inputs(sizes, rows, backend)
+    positions = patterns.pattern_index.positions(own_patterns.codes)
+    return _with_patterns(rows, backend.look_up(positions, numbers), backend)
 
 
 def as_patterns(
-    engine: FittedEngine, rows: KeptReader[CodedRows], features: list[int]
+    engine: FittedEngine, rows: KeptReader[CodedRows], features: list[int], runner: Runner
 ) -> tuple[np.ndarray, KeptReader[CodedRows]]:
     """Return codes[feature, pattern] of some features, and the rows with their positions among those patterns.
 
-    LIDE's patterns are used as they are, so several of them may agree on all of these features.
+    The rows stay where they lie, and may be condensed. LIDE's patterns are used as they are, so several of them may
+    agree on all of these features.
     """
     if isinstance(engine, PatternEngine):
         return engine.codes[features], rows
-    sizes = [engine.codebook[feature].labels.size for feature in features]
-    patterns = rows.run(partial(_distinct_patterns, features, sizes), partial(_merge_patterns, sizes))
-    return patterns.codes, KeptReader(rows.pass_runner, _RenumberingReader(rows.reader, features, patterns))
+    sizes = {feature: engine.codebook[feature].labels.size for feature in features}
+    if numbered := map_rows(rows, partial(_among_own_patterns, sizes), runner).data_in_memory:
+        patterns, renumbered = numbered
+        return patterns.codes, KeptReader.in_memory(renumbered)
+    patterns = summarise_rows(rows, partial(_distinct_patterns, sizes), Patterns.merge, runner)
+    return patterns.codes, map_rows(rows, partial(_among_all_patterns, sizes, patterns), runner)

@@ -1,23 +1,20 @@
 """The fit of `direct` and `smoothed`, which solve a small game for each table of their surrogate."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..backends import Backend, Runner
+from ..backends import Backend
 from ..common.progress import ProgressCallback
-from ..counting.coded_rows import CodedRows
+from ..counting.row_steps import summarise_rows
 from ..profiling.target_profile import TargetProfile
 from ..shapley.cell_counts import TableRowReader, count_cells, merge_counts
 from ..shapley.solving import UnsolvedTables
 from ..shapley.table_sum import TableSum
 from ..shapley.target_units import TargetUnits
 from ..tables.group_sums import merge_sums
-from ..tables.partition import Partition
-from ..tables.source import KeptReader, Reader, Summary, changed_between_passes_error
+from ..tables.source import KeptReader, changed_between_passes_error
 from .engine_fit import EngineFit, EngineInputs
 from .sample_figures import SampleFigures
 from .surrogate_fit import SurrogateFit
@@ -35,7 +32,7 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, on_progr
     has_proxies = inputs.settings.engine_name == "smoothed"
     unsolved = UnsolvedTables(surrogate, surrogate_fit.mappings, has_proxies=has_proxies, host=host)
     rows = source.keep(TableRowReader(profile, inputs.features, inputs.roles.id, unsolved.layout.inputs))
-    counts = _summarise(rows, partial(count_cells, unsolved.cells, fixed_point), merge_counts, inputs.runner)
+    counts = summarise_rows(rows, partial(count_cells, unsolved.cells, fixed_point), merge_counts, inputs.runner)
     if counts.all_rows != fixed_point.rows:
         raise changed_between_passes_error("The number of rows")
     on_progress(1 / 2)
@@ -51,43 +48,11 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, on_progr
     else:
         explained_rows = rows
         summariser = TableSummariser(tables, fixed_point, engine.level_rows, engine.level_weight_sum)
-    sums, row_count = _summarise(explained_rows, summariser.sums, merge_sums, inputs.runner)
+    sums, row_count = summarise_rows(explained_rows, summariser.sums, merge_sums, inputs.runner)
     summary = summariser.summary(sums, int(row_count))
     on_progress(1 / 2)
     diagnostics = surrogate_fit.diagnostics(tables.is_used)
     return EngineFit(engine, summary, diagnostics, rows, explained_rows, surrogate_fit.prepared.redundancy)
-
-
-@dataclass(frozen=True)
-class _StepReader:
-    """A reader that runs a step on a partition's rows, with the back end that has read them."""
-
-    rows: Reader[CodedRows]
-    step: Callable[[CodedRows, Backend], Any]
-
-    @property
-    def columns(self) -> Sequence[Hashable]:
-        return self.rows.columns
-
-    def read(self, partition: Partition) -> Any:
-        rows = self.rows.read(partition)
-        return rows and self.step(rows.condensed or rows, partition.backend)
-
-
-def _summarise(
-    rows: KeptReader[CodedRows],
-    step: Callable[[CodedRows, Backend], Any],
-    merge: Callable[[list[Any]], Summary],
-    runner: Runner,
-) -> Summary:
-    """Run a step on each partition of the fitted rows, wherever that lies, and return the merged results."""
-    in_memory = rows.data_in_memory
-    if in_memory is None:
-        return KeptReader(rows.pass_runner, _StepReader(rows.reader, step)).run(lambda result: result, merge)
-    in_memory = in_memory.condensed or in_memory
-    if runner.tries_gpu(gpu_pays=in_memory.is_on_device):
-        return merge([runner.run(partial(step, in_memory), gpu_pays=True)])
-    return merge([step(in_memory, runner.host)])
 
 
 def _base_values(target_sum: np.ndarray, weight_sum: int, profile: TargetProfile) -> np.ndarray:

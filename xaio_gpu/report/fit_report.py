@@ -58,4 +58,4 @@ def write_report(
         raise OptionError(
             Option("ids"), f" names {len(shown):,} rows, and a report shows at most {MAX_ROWS:,}. Give fewer."
         )
-    FitPage(Findings(explainer.fit, is_anonymous), shown, df is not None, source, study).write(path)
+    FitPage(Findings(explainer.fit, is_anonymous), options.hardware, shown, df is not None, source, study).write(path)

@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..backends import NUMPY
+from ..backends import NUMPY, Runner
 from ..backends.arrays import Codes
 from ..counting.coded_rows import CodedRows
 from ..encoding.fixed_point import FixedPoint
 from ..engine.coarse_patterns import as_patterns
 from ..files.writing import atomic_folder
-from ..results.explained import ExplainedRows
+from ..results.explained import PLAIN_NUMPY, ExplainedRows
 from ..results.fit_result import Fit
 from ..results.global_tables import rank_descending
 from ..results.local_tables import winners_and_residuals
@@ -127,7 +127,8 @@ class _Graph:
         self.pairs = list(itertools.combinations(range(len(texts)), 2))
 
         self.fixed_point = fit.fitted_rows.fixed_point
-        codes, rows = as_patterns(engine, fit.fitted_rows.explained, list(range(len(texts))))
+        with Runner(PLAIN_NUMPY) as runner:
+            codes, rows = as_patterns(engine, fit.fitted_rows.explained, list(range(len(texts))), runner)
         patterns = codes.shape[1]
         counted = rows.run(partial(_count_rows_and_targets, self.fixed_point, patterns), add_up)
         rows_per_pattern, self.target_sums = np.split(counted, [patterns])

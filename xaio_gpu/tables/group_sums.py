@@ -28,6 +28,14 @@ def distinct_rows(columns: Sequence[Codes], backend: Backend) -> tuple[Codes, li
     return row_numbers, list(map_columns(lambda column: backend.fetch_codes(column, examples), columns))
 
 
+def join_codes(parts: Sequence[Sequence[Codes]]) -> list[Codes]:
+    """Concatenate each column of several partitions' `distinct_rows`."""
+    return [
+        Codes(np.concatenate([piece.values for piece in pieces]), max(piece.size for piece in pieces))
+        for pieces in zip(*parts, strict=True)
+    ]
+
+
 def group_sums(
     keys: Sequence[Codes], values: Iterable[Array | None], counts: Array | None, backend: Backend
 ) -> np.ndarray:
@@ -79,8 +87,5 @@ class GroupSums(NamedTuple):
     @classmethod
     def merge(cls, parts: Sequence["GroupSums"]) -> "GroupSums":
         """Return the groups and the sums of several partitions together."""
-        keys = [
-            Codes(np.concatenate([piece.values for piece in pieces]), max(piece.size for piece in pieces))
-            for pieces in zip(*(part.keys for part in parts), strict=True)
-        ]
+        keys = join_codes([part.keys for part in parts])
         return cls.of(keys, np.hstack([part.sums for part in parts]), None, NUMPY)

@@ -13,19 +13,19 @@ from ...backends import Runner
 from ...common.errors import Option, OptionError
 from ...common.options import check_choice
 from ...counting.coded_rows import PatternRowReader
-from ...counting.patterns import count_patterns, game_positions
-from ...encoding.features import Feature
+from ...counting.patterns import Patterns, game_positions, patterns_of
+from ...encoding.features import Feature, columns_of
 from ...encoding.roles import Bins, Groups, Names, Roles, assign_roles
 from ...encoding.target_form import TARGET_TYPES, TargetForm
 from ...parameters import Parameters
 from ...profiling.opening import open_source
-from ...profiling.scope import KeptRows
+from ...profiling.scope import KeptRows, ScopeReader
 from ...profiling.target_profile import TargetProfile, profile_target
 from ...tables.batched_table import open_table
 from ...tables.frames import AnyTable
 from ...tables.group_sums import group_sums
 from ...tables.separate_target import check_rows_if_known
-from ...tables.source import Source, add_up, request_pass
+from ...tables.source import Source, add_up, changed_between_passes_error, request_pass
 from ...tables.table import Table
 from ...text.spelling import SpellingOption
 from ..moments import sum_buckets
@@ -74,13 +74,26 @@ def _all_group_rows(source: Source, pair: GroupPair, profile: TargetProfile) -> 
     return source.answer(request_pass(scope, partial(_count_group_rows, Feature(pair.coding)), add_up))
 
 
+def _distinct_patterns(features: Sequence[Feature], rows: KeptRows) -> Patterns:
+    return patterns_of(rows, features)[1]
+
+
 def _build_decomposer(
-    source: Source, studied: StudiedFeatures, pair: GroupPair, profile: TargetProfile, class_position: int
+    source: Source,
+    studied: StudiedFeatures,
+    pair: GroupPair,
+    profile: TargetProfile,
+    class_position: int,
+    runner: Runner,
 ) -> GapDecomposer:
     """Count the patterns of the group and the studied features. The result needs no further pass over the rows."""
     features = [studied.by, *studied.features, *studied.refined]
-    patterns, _ = source.answer(count_patterns(features, profile, check=lambda *_: None))
+    reader = ScopeReader(profile.scope, columns_of(features))
+    patterns = source.answer(request_pass(reader, partial(_distinct_patterns, features), Patterns.merge))
     rows = source.keep(PatternRowReader(profile, features, None, patterns))
+    buckets = sum_buckets(rows, patterns.size, profile.fixed_point, class_position, runner)
+    if buckets.moments.rows.sum() != profile.counts.rows:
+        raise changed_between_passes_error("The number of rows")
     group, *codes = patterns.codes[game_positions(features)].astype(np.intp)
     codings = [feature.coding for feature in studied.features]
     coarse_codes = np.reshape(codes[: len(codings)], (-1, patterns.size))
@@ -93,7 +106,7 @@ def _build_decomposer(
         space=SearchSpace(codings, coarse_codes, studied.column_count, studied.redundancy),
         finest=list(finest.values()),
         group=group,
-        halves=sum_buckets(rows, profile.fixed_point, class_position).halves(patterns.size),
+        halves=buckets.halves(patterns.size),
         terms=studied.terms,
         are_named=studied.are_named,
         all_rows=_all_group_rows(source, pair, profile),
@@ -187,5 +200,5 @@ def explain_gap(
         profile = profile_target(source, roles, target_type, False, True, within=pair.coding)
         class_position = _compared_class(profile.form, target_class)
         studied = choose_studied_features(source, roles, pair, profile, class_position, runner)
-        decomposer = _build_decomposer(source, studied, pair, profile, class_position)
+        decomposer = _build_decomposer(source, studied, pair, profile, class_position, runner)
     return decomposer.decompose(search_options, studied.left_out)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...backends import Hardware, Runner
 from ...common.errors import NotFittedError, Option, OptionError
 from ...common.formatting import NumberFormat, share_in_words
 from ...common.options import check_choice, check_positive_int
@@ -134,12 +135,18 @@ def _description(row: dict, form: TargetForm) -> str:
 
 
 def _segments_of_class(
-    fitted_rows: FittedRows, space: SearchSpace, options: SearchOptions, class_position: int, class_count: int
+    fitted_rows: FittedRows,
+    space: SearchSpace,
+    options: SearchOptions,
+    class_position: int,
+    class_count: int,
+    runner: Runner,
 ) -> list[tuple[float, dict]]:
     """Return the strength and the row of the table for each segment of one class, out of `class_count` searched."""
     fixed_point = fitted_rows.fixed_point
     form = fixed_point.form
-    halves = sum_buckets(fitted_rows.rows, fixed_point, class_position).halves(space.codes.shape[1])
+    pattern_count = space.codes.shape[1]
+    halves = sum_buckets(fitted_rows.rows, pattern_count, fixed_point, class_position, runner).halves(pattern_count)
     all_rows = halves.whole.summed()
 
     def in_units(scaled: float | np.ndarray) -> float:
@@ -180,8 +187,22 @@ def searched_features(fit: Fit) -> list[int]:
     return features[: _max_searched_features(fit)]
 
 
+def _hardware_for(fitted_rows: FittedRows, hardware: Hardware) -> Hardware:
+    """Return the hardware that counts the fitted rows. Rows that have left the GPU, as at a fork, do not go back."""
+    in_memory = fitted_rows.rows.data_in_memory
+    is_on_host = in_memory is not None and not in_memory.is_on_device
+    return replace(hardware, backend="cpu") if is_on_host and hardware.backend == "cuda" else hardware
+
+
 def find_segments(
-    fit: Fit, target: Hashable | None, direction: str, max_conditions: int, min_rows: int, top: int, effort: float = 1.0
+    fit: Fit,
+    hardware: Hardware,
+    target: Hashable | None,
+    direction: str,
+    max_conditions: int,
+    min_rows: int,
+    top: int,
+    effort: float = 1.0,
 ) -> pd.DataFrame:
     """Return the table of `Explainer.segments`, which describes the arguments.
 
@@ -205,13 +226,14 @@ def find_segments(
         options = replace(options, signs=SIGNS_BY_DIRECTION["high"])
 
     features = searched_features(fit)
-    codes, rows_by_pattern = as_patterns(engine, fitted_rows.rows, features)
-    fitted_rows = fitted_rows._replace(rows=rows_by_pattern)
     codings = [engine.codebook[feature] for feature in features]
-    space = SearchSpace(codings, codes, len(fit.global_tables.candidates), fitted_rows.redundancy)
     scored = []
-    for class_position in classes:
-        scored += _segments_of_class(fitted_rows, space, options, class_position, len(classes))
+    with Runner(_hardware_for(fitted_rows, hardware)) as runner:
+        codes, rows_by_pattern = as_patterns(engine, fitted_rows.rows, features, runner)
+        fitted_rows = fitted_rows._replace(rows=rows_by_pattern)
+        space = SearchSpace(codings, codes, len(fit.global_tables.candidates), fitted_rows.redundancy)
+        for class_position in classes:
+            scored += _segments_of_class(fitted_rows, space, options, class_position, len(classes), runner)
     scored.sort(key=lambda pair: -pair[0])
     return typed_table([row for _, row in scored[: options.top]], SEGMENT_DTYPES)
 

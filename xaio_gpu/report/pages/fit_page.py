@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...analyses.segments.segment_table import DEFAULT_MIN_ROWS, find_segments
+from ...backends import Hardware
 from ...common.forking import cached_property
 from ...common.formatting import count_in_words, share_in_words
 from ...encoding.privacy import MIN_ROWS
@@ -60,6 +61,7 @@ class FitPage:
     """The report of one fit. It holds the sections for every class, and report.js shows those of the chosen one."""
 
     findings: Findings
+    hardware: Hardware  # for the search for segments
     shown: Explanation  # the single rows that the page shows
     rows_are_new: bool  # whether `shown` holds new rows rather than fitted ones
     source: str | None  # the user's description of the data
@@ -126,8 +128,9 @@ class FitPage:
         if fit.fitted_rows is None:
             return components.section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
         effort = SEARCH_EFFORT / findings.form.solved_classes
+        target = findings.form.names[class_position]
         table = find_segments(
-            fit, findings.form.names[class_position], "both", MAX_CONDITIONS, DEFAULT_MIN_ROWS, MAX_SEGMENTS, effort
+            fit, self.hardware, target, "both", MAX_CONDITIONS, DEFAULT_MIN_ROWS, MAX_SEGMENTS, effort
         )
         within_chance = set(findings.within_chance_for(class_position))
         table = table[table["conditions"].map(within_chance.isdisjoint).astype(bool)]
