@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections.abc import Iterator
 from functools import partial
 from unittest import mock
 
@@ -18,13 +19,13 @@ from .workload import TARGETS
 fit = partial(fit_with_tables, engine="direct", backend="cpu")
 
 
-def _raw_tables(options: argparse.Namespace) -> list[tuple[str, pd.DataFrame, pd.Series]]:
-    tables = [("applicants", *real.noisy_applicants(options.rows(10**6)))]
-    for name in ("diamonds", "adult", "bikes", "telco") if options.data.is_dir() else ():
-        x, y = real.case(name, options.data)
+def _raw_tables(options: argparse.Namespace) -> Iterator[tuple[str, pd.DataFrame, pd.Series]]:
+    names = ("telco", "bikes", "adult", "diamonds") if options.data.is_dir() else ()
+    for name, (x, y) in ({name: real.case(name, options.data) for name in names} | real.r_tables()).items():
         rows = options.rows(len(x))
-        tables.insert(0, (name, x.head(rows), y.head(rows)))
-    return tables
+        yield name, x.head(rows), y.head(rows)
+    yield "applicants", *real.wide_applicants(options.rows(20_000), 100)
+    yield "applicants", *real.noisy_applicants(options.rows(10**6))
 
 
 def against_a_booster(options: argparse.Namespace) -> None:
@@ -66,14 +67,22 @@ def against_lide(options: argparse.Namespace) -> None:
         line(title, duration(ours), *ratios, peak_memory(job))
 
 
+def with_values(options: argparse.Namespace) -> None:
+    heading("A fit, and one class's values as float32", "Time", "One group-by", "Group-bys", "Peak memory")
+    df = workload.table(options.rows(10**7), 8).drop(columns="no")
+
+    def job():
+        return Explainer(backend="cpu").fit(df, target_cols="yes").explain().to_numpy(1, np.float32)
+
+    ours, grouped = timings(job, partial(group_by, df, list(df.columns[:8]), "yes"))
+    line(f"{len(df):,} × 8", duration(ours), duration(grouped), f"{ratio(ours, grouped):.2f}", peak_memory(job))
+
+
 def growth(options: argparse.Namespace) -> None:
     heading("Raw table", "Ten times the", "Time", "Times as long", "Peak memory")
 
     def job_of(rows: int, columns: int):
-        x, y = real.noisy_applicants(options.rows(rows))
-        rng = np.random.default_rng(2)
-        more = pd.DataFrame(rng.normal(size=(len(x), columns - x.shape[1]))).add_prefix("more")
-        return partial(Explainer(backend="cpu").fit, pd.concat([x, more], axis=1), y)
+        return partial(Explainer(backend="cpu").fit, *real.wide_applicants(options.rows(rows), columns))
 
     for what, smaller, larger in (("rows", (10**6, 13), (10**7, 13)), ("columns", (10**5, 50), (10**5, 500))):
         jobs = job_of(*smaller), job_of(*larger)
@@ -101,5 +110,6 @@ def learning(options: argparse.Namespace) -> None:
 def run(options: argparse.Namespace) -> None:
     against_a_booster(options)
     against_lide(options)
+    with_values(options)
     growth(options)
     learning(options)

@@ -7,10 +7,9 @@ from functools import partial
 from xaio_gpu.backends import cuda
 
 from . import gpu_cases
-from .gpu_cases import ENGINES, Case, Findings, assert_same_tables, fit, upload
+from .gpu_cases import ENGINES, Case, Findings, assert_same_tables, fit, fit_with_values, four_reasons, upload
 from .measure import duration, heading, line
 
-# The first four have aims. The last two lie on either side of the work from which `auto` takes the GPU.
 FITS = [
     Case(10**7, 12),
     Case(10**5, 20),
@@ -20,8 +19,10 @@ FITS = [
     Case(10**5, 14),
     Case(10**4, 20),
 ]
+WITH_VALUES = [Case(10**8, 8), Case(10**7, 50)]
 # A fitted table, and how many new rows it explains. The first has few patterns, and the second one for each row.
-NEW_ROWS = [(Case(10**6, 8), 10**7), (Case(10**6, 8, raw=True), 10**6)]
+NEW_ROWS = [(Case(10**6, 8), 10**8), (Case(10**6, 8, raw=True), 10**7)]
+MOST_COMPARED = 10**6  # rows of values
 SECONDS = 1.0
 
 
@@ -56,21 +57,29 @@ def time_fits(case: Case, device: cuda.Device, findings: Findings, runs: int) ->
             line(case, engine, *compare(job, host, on_device, assert_same_tables, runs))
 
 
-def time_new_rows(history: Case, rows: int, device: cuda.Device, findings: Findings, runs: int) -> None:
-    columns = history._replace(rows=history.rows + rows).columns()
-    explainer = fit({name: column[: history.rows] for name, column in columns.items()}, "direct", "cpu")
-    new = {name: column[history.rows :] for name, column in columns.items()}
-
-    def explain(table: dict, backend: str):
-        explainer.backend = backend
-        return explainer.explain(table)
-
+def time_values(case: Case, device: cuda.Device, findings: Findings, runs: int) -> None:
     def assert_same(found, expected) -> None:
-        assert found.values.tobytes() == expected.values.tobytes(), "the Shapley values differ"
+        step = 1 + case.rows // MOST_COMPARED
+        assert found[::step].get().tobytes() == expected[::step].tobytes(), "the Shapley values differ"
 
-    title = f"{rows:,} new rows after {history}"
+    host = case.columns()
+    title = f"{case}, with one class's values"
     with findings.noting(title, "direct"):
-        line(title, "direct", *compare(explain, new, upload(new, device), assert_same, runs))
+        line(title, "direct", *compare(fit_with_values, host, upload(host, device), assert_same, runs))
+
+
+def time_new_rows(history: Case, rows: int, device: cuda.Device, findings: Findings, runs: int) -> None:
+    explainer = fit(history.columns(), "direct", "cpu")
+    new = history._replace(rows=rows).columns(seed=1)
+    del new["y"]
+
+    def assert_same(found: dict, expected: dict) -> None:
+        for name, column in expected.items():
+            assert found[name].get().tobytes() == column.tobytes(), f"{name} differs"
+
+    title = f"four reasons for {rows:,} new rows, after {history}"
+    with findings.noting(title, "direct"):
+        line(title, "direct", *compare(partial(four_reasons, explainer), new, upload(new, device), assert_same, runs))
 
 
 def main() -> int:
@@ -82,10 +91,12 @@ def main() -> int:
             warmed = fit(Case(1000 if small else 300_000, 9, raw).columns(), engine, "cpu")
             warmed.explain(Case(100, 9, raw).columns(seed=1))
     heading("Table", "Engine", "`cuda`, columns on the device", "`cuda`, columns on the host", "`cpu`")
-    for case in FITS:
-        time_fits(case.small() if small else case, device, findings, runs)
+    for case in WITH_VALUES:
+        time_values(case.small() if small else case, device, findings, runs)
     for history, rows in NEW_ROWS:
         time_new_rows(history.small() if small else history, 100 if small else rows, device, findings, runs)
+    for case in FITS:
+        time_fits(case.small() if small else case, device, findings, runs)
     return findings.exit_status
 
 

@@ -72,6 +72,26 @@ def fit(columns: dict, engine: str, backend: str) -> Explainer:
     return fit_with_tables(columns, [name for name in columns if name != "y"], "y", engine=engine, backend=backend)
 
 
+def fit_with_values(columns: dict, backend: str):
+    """Fit with the default engine, and return the values of the class 1 as float32, where the back end made them."""
+    explanation = Explainer(backend=backend).fit(columns, target_cols="y").explain()
+    if backend != "cuda":
+        return explanation.to_numpy(1, np.float32)
+    values = explanation.to_cupy(1, np.float32)
+    values.device.synchronize()
+    return values
+
+
+def four_reasons(explainer: Explainer, columns: dict, backend: str) -> dict:
+    """Return the four strongest reasons of some new rows, where the back end made them."""
+    explanation = explainer.set_params(backend=backend).explain(columns)
+    if backend != "cuda":
+        return explanation.top_reasons(output="numpy")
+    reasons = explanation.top_reasons(output="cupy")
+    reasons["worth"].device.synchronize()
+    return reasons
+
+
 def assert_same_tables(found: Explainer, expected: Explainer) -> None:
     for name in ("preparation", *GLOBAL_TABLES):
         pd.testing.assert_frame_equal(getattr(found, name), getattr(expected, name), check_exact=True, obj=name)

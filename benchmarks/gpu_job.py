@@ -26,6 +26,8 @@ def seconds_for(job) -> str:
 
 
 def assert_same_rows(found, expected) -> None:
+    assert found.to_cupy().get().tobytes() == expected.values.tobytes(), "the values on the device differ"
+    assert found.top_reasons().equals(expected.top_reasons()), "the top reasons differ"
     assert found.values.tobytes() == expected.values.tobytes(), "the Shapley values differ"
     pd.testing.assert_frame_equal(found.reason_codes(3), expected.reason_codes(3), check_exact=True)
 

@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from xaio_gpu import Explainer
 
-from . import workload
+from . import real, workload
 from .measure import duration, group_by, heading, line, peak_memory, ratio, timings
 
 
@@ -36,6 +36,19 @@ def _in_bulk(options: argparse.Namespace) -> None:
     _compare(f"{len(fresh):,} × 12, after a fit of {rows:,}", partial(fit().explain, fresh), "that fit", fit)
 
 
+def _amounts(options: argparse.Namespace) -> None:
+    rows = options.rows(10**6)
+    x, y = real.noisy_applicants(2 * rows)
+    fit = partial(Explainer(backend="cpu").fit, x[:rows], y[:rows])
+    explain = partial(fit().explain, x[rows:])
+    for method in ("top_reasons", "reason_codes"):
+
+        def job(method=method):
+            return getattr(explain(), method)(4)
+
+        _compare(f"{rows:,} × 13 amounts, `{method}(4)`", job, "a fit of as many", fit)
+
+
 def _one_at_a_time(options: argparse.Namespace) -> None:
     for max_rows, width in ((10**5, 8), (10**6, 12), (10**5, 16)):
         rows = options.rows(max_rows)
@@ -53,4 +66,5 @@ def _one_at_a_time(options: argparse.Namespace) -> None:
 def run(options: argparse.Namespace) -> None:
     heading("New rows", "xaio_gpu", "Yardstick", "Its time", "Ratio", "Peak memory")
     _in_bulk(options)
+    _amounts(options)
     _one_at_a_time(options)

@@ -1,5 +1,6 @@
 """The array types that pass between an engine and a back end, and their moves from the device to the host."""
 
+import contextlib
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ Array = Any
 """A NumPy array, or a CuPy array on the `cuda` back end."""
 
 MAX_SAMPLED_VALUES = 1000  # the most values that `Backend.sample` returns
+MAX_SPAN_BYTES = 2**20  # A strided array that spans no more is fetched with its gaps, which spares CuPy a compilation.
 
 # A number's *magnitude* is the upper 16 bits of its float32, read as a signed integer: sign, exponent and 7 more bits.
 N_MAGNITUDES = 2**16
@@ -55,20 +57,15 @@ def to_host(array: Array) -> np.ndarray:
     """Return the array in main memory. This works even on a GPU that is full, or on which no kernel compiles."""
     if not on_device(array):
         return array
-    try:
+    if array.flags.forc:
         return array.get(order="A")
-    except Exception:  # CuPy first makes an array contiguous on the device, which takes memory and a kernel.
-        if array.flags.forc:
-            raise
-    return _fetch_strided(array)
-
-
-def _fetch_strided(array: Array) -> np.ndarray:
-    """Copy all bytes from a device array's lowest element to its highest, and pick the elements out on the host."""
     extents = [(length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True)]
+    span_bytes = sum(map(abs, extents)) + array.itemsize
+    if span_bytes > MAX_SPAN_BYTES:
+        with contextlib.suppress(Exception):  # CuPy first makes it contiguous, which takes memory and a kernel.
+            return array.get(order="A")
     lowest = sum(extent for extent in extents if extent < 0)
-    n_bytes = sum(map(abs, extents)) + array.itemsize
-    span = type(array)((n_bytes,), np.uint8, array.data + lowest).get()
+    span = type(array)((span_bytes,), np.uint8, array.data + lowest).get()
     return np.ndarray(array.shape, array.dtype, span, -lowest, array.strides).copy()
 
 
