@@ -11,7 +11,7 @@ from xaio_gpu.surrogate.axes import LABEL, Axis
 from xaio_gpu.surrogate.design import BasisFunctions, Design
 from xaio_gpu.surrogate.tree_tables import GrownTree, trees_as_terms
 
-COMPILED = CompiledAlgebra(threads=2)
+COMPILED = CompiledAlgebra()
 ALGEBRAS = PLAIN_ALGEBRA, COMPILED
 
 

@@ -6,17 +6,12 @@ come from LAPACK.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from ..kernels.packed_bases import PackedBases
 from ..kernels.tree_layout import SmallTree, TreeAxes
 from . import numpy_trees, portable_math
-
-Item = TypeVar("Item")
-ItemResult = TypeVar("ItemResult")  # what the function that is given to `map` returns for one item
 
 
 def power_of_two_above(value: float) -> float:
@@ -40,10 +35,6 @@ def sums_by_cell(cells: np.ndarray, values: np.ndarray, size: int) -> np.ndarray
 
 class Algebra:
     """The learner's operations, in NumPy. It holds no resource, so it may outlive its back end."""
-
-    def map(self, function: Callable[[Item], ItemResult], items: Sequence[Item]) -> Iterable[ItemResult]:
-        """Apply the function to every item, in parallel if there are threads. The order is kept."""
-        return map(function, items)
 
     # Records
 

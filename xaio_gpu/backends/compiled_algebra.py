@@ -1,9 +1,6 @@
 """The learner's operations as Numba kernels."""
 
 import itertools
-import threading
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -13,9 +10,7 @@ import numpy as np
 from ..common.forking import IMPORT_LOCK
 from ..kernels.packed_bases import PADDING, PackedBases
 from ..kernels.tree_layout import MAX_TREE_LEVELS, STATISTICS_AT_A_TIME, TREE_DEPTH, SmallTree, TreeAxes
-from .algebra import Algebra, Item, ItemResult
-
-_THREAD_NAME = "xaio_gpu learner"
+from .algebra import Algebra
 
 
 @cache
@@ -31,16 +26,6 @@ def _padded(count: int, multiple: int = PADDING) -> int:
 
 class CompiledAlgebra(Algebra):
     """The learner's operations, with the hot loops in Numba. It gives the same bits as `Algebra`."""
-
-    def __init__(self, threads: int = 1) -> None:
-        self._threads = threads
-
-    def map(self, function: Callable[[Item], ItemResult], items: Sequence[Item]) -> Iterable[ItemResult]:
-        threads = min(self._threads, len(items))
-        if threads < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
-            return map(function, items)
-        with ThreadPoolExecutor(threads, _THREAD_NAME) as pool:
-            return list(pool.map(function, items))
 
     def exp(self, exponents: np.ndarray) -> np.ndarray:
         out = np.empty(exponents.shape)

@@ -37,6 +37,11 @@ def _as_integers(array: np.ndarray) -> np.ndarray:
     return array.view(f"i{array.itemsize}")
 
 
+def _from_zero(codes: Codes) -> np.ndarray:
+    """Return the codes without their offset."""
+    return codes.values.astype(np.intp) - codes.offset if codes.offset else codes.values
+
+
 def _chunks(part: slice) -> list[slice]:
     return [slice(first, min(first + CHUNK_ROWS, part.stop)) for first in range(part.start, part.stop, CHUNK_ROWS)]
 
@@ -163,7 +168,7 @@ class CpuRowOperations(RowOperations):
     def look_up(self, table: np.ndarray, codes: Codes) -> Array:
         positions, _, offset = codes
         if positions.size < MIN_KERNEL_ROWS:
-            return super().look_up(table, codes)
+            return table.take(_from_zero(codes))
         out = np.empty(positions.size, table.dtype)
         entries = _read_only(_as_integers(self.put(table)))
         positions = _read_only(positions)
@@ -202,9 +207,12 @@ class CpuRowOperations(RowOperations):
         return self.tally_combinations([keys], weights)
 
     def tally_combinations(self, columns: Sequence[Codes], weights: Array | None = None) -> Array:
-        size = math.prod(column.size for column in columns)
-        (values, _, offset), *others = columns
-        scans = not others and weights is None and size <= MAX_SCANNED_KEYS
+        (values, size, offset), *others = columns
+        counts_one_column = not others and weights is None
+        if counts_one_column and values.size < MIN_KERNEL_ROWS:
+            return np.bincount(_from_zero(columns[0]), minlength=size)
+        size *= math.prod(column.size for column in others)
+        scans = counts_one_column and size <= MAX_SCANNED_KEYS
 
         def add_chunk(rows: slice, out: np.ndarray) -> None:
             keys = values[rows]

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .algebra import Algebra, Item, ItemResult
+from .algebra import Algebra
 from .arrays import HASH_MIXERS, MAX_SAMPLED_VALUES, N_MAGNITUDES, NAN_STAND_IN, Array, Codes, code_type, to_host
+
+Item = TypeVar("Item")
+ItemResult = TypeVar("ItemResult")  # what the function that is given to `map` returns for one item
 
 HASH_SLOT_BITS = 14  # `hash_into_slots` has 2 to this power slots.
 

@@ -13,7 +13,6 @@ from .axes import level_type
 FUNCTION_BITS = 21  # A function's values are rounded to this many bits for products, which leaves 11 bits to spare:
 RECORDS_PER_BLOCK = 2**9  # enough for the sum of the products of two functions over so many records,
 WEIGHT_BITS = 31  # or for the sum of one function times weights whose total has this many bits.
-MIN_WORK_FOR_THREADS = 2**20  # records × pairs of bases
 
 
 class BasisFunctions(NamedTuple):
@@ -152,8 +151,7 @@ class Design:
         right_packed = (right or self)._packed
         starts = packed.function_starts
         total = np.zeros((self.width, (right or self).width))
-
-        def fill(number: int) -> None:
+        for number in range(packed.bases):
             basis = packed.basis(number)
             bases = right_packed.bases if right else number  # The rest of a symmetric matrix is mirrored.
             cell_weights, sums = algebra.sum_rows_by_cell(
@@ -162,7 +160,4 @@ class Design:
             if right is None:
                 sums = np.hstack([sums, basis * cell_weights[:, None]])
             total[starts[number] : starts[number + 1], : sums.shape[1]] = algebra.multiply(basis.T, sums)
-
-        is_long = records.size * packed.bases * right_packed.bases > MIN_WORK_FOR_THREADS
-        list((algebra.map if is_long else map)(fill, range(packed.bases)[::-1]))
         return (total if right else np.where(np.tri(self.width, dtype=bool), total, total.T)) * unit

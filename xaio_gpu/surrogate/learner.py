@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -156,9 +155,7 @@ class Learner:
         if not positions:
             return
         new = [position for position in positions if position not in self._prepared]
-        self._prepared |= zip(
-            new, self.sample.algebra.map(partial(PreparedColumn, sample=self.sample), new), strict=True
-        )
+        self._prepared |= {position: PreparedColumn(position, self.sample) for position in new}
         self.columns |= {position: self._prepared[position] for position in positions}
         columns = list(self.columns.values())
         self.family = find_families(columns, self.sample)
