@@ -209,5 +209,6 @@ class Coding:
             self, codes, table.states, table.values, column, spelling, unclear_message, records, flagged > 0
         )
         labels = table.labels if unseen else self.labels
-        feature_codes = Codes(backend.look_up(table.feature_codes, codes), labels.size)
+        values, _, offset = backend.shift_or_recode(codes, table.feature_codes, records.nonzero()[0])
+        feature_codes = Codes(values, labels.size, offset)
         return EncodedFeature(feature_codes, labels, table.fitted_codes[: labels.size], [checked])

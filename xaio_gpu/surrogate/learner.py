@@ -1,9 +1,11 @@
 """The search for the surrogate's terms: main effects first, then cut-offs and interactions, then boosted trees."""
 
 import math
+import weakref
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -57,7 +59,8 @@ class Learner:
         self.sample = sample
         self.columns: dict[int, PreparedColumn] = {}
         self.family: dict[int, int] = {}
-        self.model = AdditiveModel(sample, link, self._penalty_group)
+        # A cycle of references would keep the sample in memory until Python next collects garbage.
+        self.model = AdditiveModel(sample, link, partial(Learner._penalty_group, weakref.proxy(self)))
         self.cut_offs = CutOffs(self.model, self.columns)
         self.effect_tests: dict[int, EffectTest] = {}
         self._positions = positions
