@@ -3,13 +3,14 @@
 The counts are exact. The host's time is this machine's CPU time, less what the mock takes to stand in for the device.
 """
 
+import signal
 import sys
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
-from unittest import mock
+from types import FrameType
 
 from xaio_gpu.backends import cuda
 
@@ -17,37 +18,43 @@ from . import kernels
 from .gpu_cases import Case, fit, fit_with_values, four_reasons, upload
 from .measure import duration, heading, line, machine
 
-ROWS = (250_000, 1_000_000, 4_000_000)
+ROWS = (250_000, 4_000_000)
+SAMPLING_SECONDS = 0.001
 
 
-def demands(job: Callable[[], object], device: cuda.Device) -> tuple[Counter, float]:
+def host_seconds(job: Callable[[], object]) -> float:
+    """Return the job's CPU time outside the mock, whose calls are found by sampling the stack."""
+    seconds = 0.0
+    latest = time.thread_time()
+
+    def sample(_signal: int, frame: FrameType) -> None:
+        nonlocal seconds, latest
+        if not any("real_cupy" in caller.f_code.co_filename for caller, _ in traceback.walk_stack(frame)):
+            seconds += time.thread_time() - latest
+        latest = time.thread_time()
+
+    signal.signal(signal.SIGALRM, sample)
+    signal.setitimer(signal.ITIMER_REAL, SAMPLING_SECONDS, SAMPLING_SECONDS)
+    try:
+        job()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    return seconds
+
+
+def demands(job: Callable[[], object]) -> tuple[Counter, float]:
     """Return the mock's counts for a warm run of the job, and the host's own CPU seconds."""
     counts = sys.modules["real_cupy"].counts
-    device_seconds = []
-
-    def timed(function: Callable, *arguments: object) -> object:
-        start = time.process_time()
-        result = function(*arguments)
-        device_seconds.append(time.process_time() - start)
-        return result
-
     job()
-    libraries = device.xp.cuda
-    stand_ins = {device: ["launch"], libraries.thrust: ["sort", "argsort"], libraries.cub: ["cub_reduction"]}
-    with ExitStack() as patches:
-        for owner, names in stand_ins.items():
-            for name in names:
-                patches.enter_context(mock.patch.object(owner, name, partial(timed, getattr(owner, name))))
-        before = counts.copy()
-        start = time.process_time()
-        job()
-        return counts - before, time.process_time() - start - sum(device_seconds)
+    before = counts.copy()
+    seconds = host_seconds(job)
+    return counts - before, seconds
 
 
 def main() -> int:
+    device = cuda.open_device()
     if "real_cupy" not in sys.modules:
         raise SystemExit("Run this under the mock runtime. On a GPU, run benchmarks.gpu instead.")
-    device = cuda.open_device()
     print(machine())
     heading("Columns on the device", "Launches", "Copies to the host", "Their bytes", "The host's time")
     for raw in (False, True):
@@ -55,7 +62,7 @@ def main() -> int:
         jobs = {"a fit and `to_cupy`": fit_with_values, "four reasons for new rows": partial(four_reasons, explainer)}
         for title, job in jobs.items():
             for case in (Case(rows, 8, raw) for rows in ROWS):
-                counts, seconds = demands(partial(job, upload(case.columns(), device), "cuda"), device)
+                counts, seconds = demands(partial(job, upload(case.columns(), device), "cuda"))
                 cells = (f"{counts[name]:,}" for name in ("launches", "d2h", "d2h_bytes"))
                 line(f"{title}, {case}", *cells, duration([seconds]))
 
