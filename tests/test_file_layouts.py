@@ -303,3 +303,9 @@ def test_unclear_text_can_be_declared_labels(explain):
     assert "--as-is" in explain(written(df.to_csv(index=False)))
     assert preparation_of(explain("t.csv", "y", "--as-is", "app"))["app"]["levels"] == 30
     assert preparation_of(explain(written(df.to_csv(index=False).replace("app", "version"))))["version"]["levels"] == 30
+
+
+def test_the_output_has_the_same_dtypes_whether_or_not_rows_share_their_reasons(explain, apply):
+    explain(written("city,y\n" + "Rome,1\nOslo,0\n" * 20))
+    one, many = (apply(written("city\n" + "Rome\n" * rows, "new.csv")).dtypes for rows in (1, 30))
+    assert one.to_dict() == many.to_dict()

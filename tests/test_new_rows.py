@@ -1,5 +1,6 @@
 """`explain(df)`."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -210,3 +211,26 @@ def test_calls_from_several_threads(engine):
     with ThreadPoolExecutor(6) as pool:
         for part, explanation in zip(parts, pool.map(explainer.explain, parts), strict=True):
             assert_same(explanation, explainer.explain(part))
+
+
+@pytest.mark.parametrize("labels", [127, 300])
+def test_a_batch_of_many_rare_labels_is_explained_as_its_rows_are(engine, labels, rng):
+    df = pd.DataFrame({"city": [f"c{number}" for number in rng.zipf(1.5, 3000)]})
+    explainer = Explainer(engine).fit(df, df["city"].to_numpy() == "c1")
+    new = pd.DataFrame({"city": [f"c{number}" for number in range(labels)]})
+    whole = explainer.explain(new, check_feed=False)
+    for row in (0, 1, labels - 1):
+        assert explainer.explain(new[row : row + 1]).values.tobytes() == whole.values[row].tobytes()
+
+
+def test_a_pickle_holds_nothing_of_earlier_requests(engine):
+    df = pd.DataFrame({"city": ["Rome", "Oslo"] * 20})
+    explainer = Explainer(engine).fit(df, df["city"].to_numpy() == "Rome")
+    explainer.explain({"city": "a secret", "another secret": 1})
+    assert b"secret" not in pickle.dumps(explainer)
+
+
+def test_a_list_as_id_col_is_named_in_the_error(engine):
+    df = pd.DataFrame({"city": ["Rome", "Oslo"] * 20})
+    with pytest.raises(ValueError, match=r"\['city'\]"):
+        Explainer(engine).fit(df, df["city"].to_numpy() == "Rome").explain(df, id_col=["city"])

@@ -164,3 +164,11 @@ def test_only_small_tables_leave_the_device(coarse, device):
         assert not used["modules"]
         pd.testing.assert_frame_equal(drift, on_host.drift(new))
     assert 0 < fetched[0] == fetched[1]
+
+
+def test_text_that_utf8_cannot_hold_becomes_a_question_mark():
+    df = pd.DataFrame({"id": [f"n{row}" for row in range(40)], "city": ["Rome", "Oslo"] * 20})
+    new = pd.DataFrame({"id": ["\ud800a"], "city": ["\ud800b"]}, dtype=object)
+    explanation = Explainer().fit(df, df["city"].to_numpy() == "Rome").explain(new)
+    (row,) = explanation.top_reasons(1).to_pylist()
+    assert (row["id"], row["reason_1_value"]) == ("?a", "?b")

@@ -16,7 +16,8 @@ HASH_SLOT_BITS = 14  # `hash_into_slots` has 2 to this power slots.
 
 
 def _are_consecutive(values: np.ndarray) -> bool:
-    return values.tolist() == list(range(values[0], values[0] + values.size))
+    first = int(values[0])
+    return values.tolist() == list(range(first, first + values.size))
 
 
 class RowOperations:

@@ -119,6 +119,10 @@ class FittedEngine(ABC):
         """A cache of where the fit's columns are in tables of new rows, by those tables' names."""
         return {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """Return a state without the cache that holds the names of new rows' columns."""
+        return {name: value for name, value in vars(self).items() if name != "column_mappings"}
+
     @cached_property
     def rows(self) -> int:
         """The number of fitted rows."""

@@ -140,7 +140,9 @@ def _write_parquet(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
     head = next(chunks)
     first = _as_arrow(head)
     plain = [field.name for field in first.schema if not pa.types.is_dictionary(field.type)]
-    stored = pa.schema(map(_as_read_back, first.schema), _as_arrow(head[plain][:1]).schema.metadata)
+    # pandas is told no dtype for Arrow's text, so that it reads that alike with and without a dictionary.
+    typed = [name for name in plain if head[name].dtype != pd.ArrowDtype(TEXT)]
+    stored = pa.schema(map(_as_read_back, first.schema), _as_arrow(head[typed][:1]).schema.metadata)
     shared_bytes = sum(column.nbytes for column in first.columns if pa.types.is_dictionary(column.type))
     dictionary_bytes = min(max(MIN_DICTIONARY_BYTES, 2 * shared_bytes), 2**30)
     options = {"store_schema": False, "write_statistics": plain, "dictionary_pagesize_limit": dictionary_bytes}

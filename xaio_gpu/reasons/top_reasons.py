@@ -1,6 +1,6 @@
 """Each row's strongest reasons as columns of integers and floats, with no text but that of dictionaries."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 from ..backends import Backend, Runner
 from ..backends.arrays import Array, Codes, to_host
 from ..backends.reason_operations import NO_CLASS, CitedReasons
+from ..backends.text_joining import in_utf8
 from ..results.explained import ExplainedRows, NamedArrays
 from ..text.labels import label_text
 from .cases import Cases
@@ -80,6 +81,10 @@ def _on_host(
         )
 
 
+def _arrow_texts(values: Iterable[Hashable]) -> pa.Array:
+    return pa.array(in_utf8([*map(str, values)]), pa.string())
+
+
 def _arrow_column(cells: np.ndarray, texts: Sequence[Hashable] | None) -> pa.Array:
     """Return floats with null for NaN, or else positions among some texts with null for −1. Nothing is copied."""
     is_valid = cells == cells if texts is None else cells >= 0
@@ -87,15 +92,15 @@ def _arrow_column(cells: np.ndarray, texts: Sequence[Hashable] | None) -> pa.Arr
     array = pa.Array.from_buffers(pa.from_numpy_dtype(cells.dtype), cells.size, buffers)
     if texts is None:
         return array
-    return pa.DictionaryArray.from_arrays(array, pa.array(map(str, texts), pa.string()), safe=False)
+    return pa.DictionaryArray.from_arrays(array, _arrow_texts(texts), safe=False)
 
 
 def _arrow_ids(ids: pd.Index) -> pa.Array:
     """Return a copy of the ids in Arrow, as text if no other type holds them all."""
     try:
         return pa.array(ids.copy(deep=True))
-    except (pa.ArrowException, OverflowError):
-        return pa.array(map(str, ids), pa.string())
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        return _arrow_texts(ids)
 
 
 def _as_arrow(explained: ExplainedRows, options: ReasonOptions) -> pa.Table:

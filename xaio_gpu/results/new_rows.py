@@ -56,7 +56,7 @@ class ColumnMapping:
 
         The engine remembers the result, since a server's requests all have the same columns.
         """
-        key = tuple(table.names), tuple(table.index_names), table.is_single_row, id_choice, id_choice is False
+        key = tuple(table.names), tuple(table.index_names), table.is_single_row, repr(id_choice)
         remembered = engine.column_mappings
         if (mapping := remembered.get(key)) is None:
             if len(remembered) >= MAX_REMEMBERED_MAPPINGS:
