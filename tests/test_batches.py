@@ -347,5 +347,89 @@ def test_models_need_the_rows_in_memory(tmp_path):
     path, table = stored(TABLE.select(["calls", "member", "churn"])[:300], "file", tmp_path)
     studies = [compare_importances(one, "churn", tree, n_repeats=1) for one in (path, table)]
     pd.testing.assert_frame_equal(*(study.importances for study in studies))
-    with pytest.raises(TypeError, match="load it into memory"):
+    with pytest.raises(TypeError, match="Load anything else into memory"):
         permutation_importance(studies[0].model, path, table["churn"], metric="accuracy")
+
+
+@pytest.mark.parametrize("kind", ["polars", "duckdb"])
+def test_only_earlier_results_are_replaced(kind, fitted, tmp_path):
+    table, _ = stored(TABLE, kind, tmp_path)
+    (source,) = tmp_path.rglob("*.parquet")
+    explanation = fitted.explain(table)
+    with pytest.raises(ValueError, match="holds no earlier results"):
+        explanation.to_parquet(source)
+    assert pyarrow.parquet.read_table(source).column_names == TABLE.column_names
+    for write in (explanation.to_parquet, explanation.values_to_parquet, explanation.to_parquet):
+        write(tmp_path / "out.parquet")
+    assert "sentence" in pd.read_parquet(tmp_path / "out.parquet")
+    with pytest.raises(ValueError, match="name of a CSV file"):
+        explanation.to_parquet(tmp_path / "out.csv")
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "*/*.parquet", "**/*.parquet"])
+def test_a_pattern_keeps_the_keys_of_folders_and_nothing_is_written_among_them(pattern, tmp_path):
+    folder = tmp_path / "table"
+    raw()[["plan", "calls", "churn"]].to_parquet(folder, partition_cols=["plan"])
+    explainer = Explainer("LIDE").fit(folder / pattern, target_cols="churn")
+    assert set(explainer.explain().feature_names) == {"plan", "calls"}
+    inside = next(folder.iterdir()) / "out.parquet"
+    for write in (explainer.save, explainer.report, explainer.explain().to_parquet):
+        with pytest.raises(ValueError, match="would replace the input, or add to it"):
+            write(inside)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [("2024-03-01", "2024-07-01"), ("x" * 20 + "1" + "x" * 20, "x" * 41), (decimal.Decimal(100), decimal.Decimal(356))],
+)
+def test_a_change_in_the_middle_of_a_value_is_noticed(pair, tmp_path):
+    def write(values):
+        pyarrow.parquet.write_table(pa.table({"x": values * 4000, "y": [0, 1] * 4000}), tmp_path / "t.parquet")
+
+    write(pair)
+    explainer = Explainer("LIDE", memory_budget=20_000).fit(tmp_path / "t.parquet", target_cols="y")
+    write(pair[::-1])
+    with pytest.raises(ValueError, match="gave other rows"):
+        explainer.explain().to_numpy()
+
+
+def test_ids_that_pandas_saved_as_a_range(tmp_path):
+    raw().set_axis(pd.RangeIndex(1000, 4000, 2, name="id")).to_parquet(tmp_path / "t.parquet")
+    explainer = Explainer("LIDE", memory_budget=SMALL).fit(tmp_path / "t.parquet", ["plan", "calls"], "member")
+    for explanation in (explainer.explain(), explainer.explain(tmp_path / "t.parquet")):
+        assert explanation.ids.tolist() == list(range(1000, 4000, 2))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ids_and_kept_columns_keep_their_types_from_batch_to_batch(kind, tmp_path):
+    rows = len(TABLE)
+    late = {"flag": True, "list": [1, 2], "bytes": b"a", "price": decimal.Decimal("12.50")}
+    kept = {name: [None] * (rows - 1) + [value] for name, value in late.items()}
+    columns = {"id": [*map(decimal.Decimal, range(rows))], **kept}
+    table, _ = stored(pa.table({"plan": TABLE["plan"], "member": TABLE["member"], **columns}), kind, tmp_path)
+    explainer = Explainer("LIDE", memory_budget=20_000).fit(table, ["plan"], "member")
+    explainer.explain(table).to_parquet(tmp_path / "reasons.parquet", keep=list(kept))
+    explainer.explain().values_to_parquet(tmp_path / "values.parquet")
+    assert pyarrow.parquet.read_table(tmp_path / "reasons.parquet", columns=list(columns)).to_pydict() == columns
+    for name in ("reasons.parquet", "values.parquet"):
+        assert pd.read_parquet(tmp_path / name)["id"].tolist() == columns["id"]
+
+
+def test_a_failed_write_leaves_the_connection_free(fitted, tmp_path):
+    connection = connect()
+    explanation = fitted.explain(connection.read_parquet(stored(TABLE, "file", tmp_path)[0]))
+    for options, message in (({"exclude": "absent"}, "exclude names"), ({"keep": "room"}, "rooms")):
+        with pytest.raises(ValueError, match=message) as _still_alive:
+            explanation.to_parquet(tmp_path / "out.parquet", **options)
+        assert connection.sql("select 1").fetchall() == [(1,)]
+
+
+def test_files_that_pandas_saved_with_other_types_and_indexes(tmp_path):
+    df = raw()[["plan", "town", "calls", "churn"]]
+    parts = [df[:500], df[500:1000].astype({"plan": "category", "calls": str}), df[1000:].sample(300, random_state=0)]
+    parts[2] = parts[2].assign(town=np.nan)
+    for number, part in enumerate(parts):
+        part.to_parquet(tmp_path / f"{number}.parquet")
+    whole = pd.concat(parts, ignore_index=True).astype({"calls": str})
+    found, expected = (Explainer("LIDE").fit(table, target_cols="churn") for table in (tmp_path, whole))
+    assert found.explain().values.tobytes() == expected.explain().values.tobytes()

@@ -171,7 +171,7 @@ class Explainer(Parameters):
             fit = fit.with_engine(wording=self._fitted.fit.engine.wording)
         fitted = RowExplainer(fit, fit.backend)
         if isinstance(opened, ScannedTable):
-            fitted = BatchedRowExplainer(fit, fit.backend, paths=opened.paths)
+            fitted = BatchedRowExplainer(fit, fit.backend, origin=opened.origin)
         if options.destination:
             xaioweb.write_explainer_files(options.destination, fit, fitted.sample())
         self._fitted = fitted
@@ -182,6 +182,12 @@ class Explainer(Parameters):
         if self._fitted is None:
             raise NotFittedError(f"{wanted} is not available yet. Call fit() first.")
         return self._fitted
+
+    def _output_path(self, path: str | os.PathLike) -> Path:
+        """Return a path to write to. Raise ValueError if that would change the files of the fitted table."""
+        if isinstance(self._fitted, BatchedRowExplainer):
+            writing.check_not_input(Path(path), self._fitted.origin.paths, "path")
+        return Path(path)
 
     def _with_fitted_rows(self, wanted: str) -> RowExplainer:
         """Return the fit with its caches, for a result that needs the fitted rows, which a loaded fit lacks."""
@@ -325,7 +331,7 @@ class Explainer(Parameters):
         The file holds no rows, no ids and no pickle, and it is written atomically. It does give away the target of
         every distinct row if `holds_targets` is true, as for a LIDE fit. Guard such a file as you would the data.
         """
-        storage.save(self._fit("save()"), path)
+        storage.save(self._fit("save()"), self._output_path(path))
 
     @classmethod
     def load(cls, path: str | os.PathLike, **options: str | float | None) -> Self:
@@ -430,7 +436,7 @@ class Explainer(Parameters):
         df = open_table(df, options.hardware)
         if isinstance(df, ScannedTable):
             df = rows_to_show(df, fitted.fit.engine, by_id=ids is not None)
-        write_report(Path(path), fitted, options, ids=ids, df=df, rows=rows, study=study, source=source)
+        write_report(self._output_path(path), fitted, options, ids=ids, df=df, rows=rows, study=study, source=source)
 
     @property
     def backend_used(self) -> str:

@@ -2,14 +2,16 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Hashable, Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 
 from ..backends import Hardware
 from ..common.forking import cached_property
@@ -21,14 +23,18 @@ from ..files import writing
 from ..reasons.citing import ReasonOptions
 from ..results.explained import ExplainedRows
 from ..results.new_rows import ColumnMapping, IdChoice
+from ..tables.arrow import common_type
 from ..tables.batch_source import BatchSource
-from ..tables.batched_table import ScannedTable, open_table, rows_per_batch
+from ..tables.batched_table import Origin, ScannedTable, open_table, rows_per_batch
 from ..tables.frames import AnyTable
 from ..tables.table import Table
 from .explanation import Explanation, explained_of, reasons_to_write
 from .row_explainer import RowExplainer
 
 Explanations = Generator[Explanation, None, None]
+
+PART_NAME = "part.0.parquet"  # of the one file in a folder of results
+VALUES_PREFIX = "shapley_"
 
 
 def _columns_to_read(table: ScannedTable, engine: FittedEngine, id_col: IdChoice) -> list[Hashable]:
@@ -55,6 +61,34 @@ def rows_to_show(table: ScannedTable, engine: FittedEngine, *, by_id: bool) -> A
         return next(batches)
 
 
+def _check_file(path: Path) -> None:
+    """Raise ValueError if a file exists, unless it holds earlier results. It may be one that a query reads."""
+    if not path.exists() or not path.stat().st_size:
+        return
+    with suppress(pa.ArrowException):
+        if any(name.startswith(("REASON_CODE", VALUES_PREFIX)) for name in pyarrow.parquet.read_schema(path).names):
+            return
+    raise ValueError(f"{path} exists, and holds no earlier results. Choose another path, or delete that file first.")
+
+
+def _check_folder(path: Path) -> None:
+    """Raise ValueError unless the path is meant for a folder, and that is new or empty."""
+    if path.suffix.lower() == ".csv":
+        raise ValueError(f"{path} is the name of a CSV file, but Parquet is written. Give a name ending in .parquet.")
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise ValueError(f"{path} exists and is not an empty folder. Choose a new one, or a name ending in .parquet.")
+
+
+def _with_types(table: pd.DataFrame, types: Mapping[int, pa.DataType]) -> pd.DataFrame:
+    """Give any columns of Python objects their types, by position. Arrow would infer others from each batch."""
+    for position, kind in types.items():
+        name = table.columns[position]
+        if table[name].dtype == object:
+            kind = common_type(kind.value_type if pa.types.is_dictionary(kind) else kind)
+            table[name] = pd.arrays.ArrowExtensionArray(pa.array(table[name], kind))
+    return table
+
+
 class BatchedExplanation(Explanation, ABC):
     """The explanation of a table that is read in batches, and that may be larger than memory.
 
@@ -63,13 +97,14 @@ class BatchedExplanation(Explanation, ABC):
     first loads them all into memory, where they then stay.
     """
 
-    def __init__(self, engine: FittedEngine, paths: Sequence[Path]) -> None:
+    def __init__(self, engine: FittedEngine, origin: Origin, id_name: Hashable | None) -> None:
         self._engine = engine
-        self._paths = paths  # of the table, which no output may replace
+        self._origin = origin
+        self._id_name = id_name
 
     @abstractmethod
-    def _batches(self, others: Sequence[Hashable]) -> Explanations:
-        """Yield the explanation of each batch. `others` names any further columns that it is to have."""
+    def _batches(self, keep: Sequence[Hashable], target: Hashable | None = None) -> Explanations:
+        """Yield the explanation of each batch, with the columns that these options of `reason_codes` need."""
 
     @abstractmethod
     def _load(self) -> ExplainedRows:
@@ -105,19 +140,30 @@ class BatchedExplanation(Explanation, ABC):
         """
         return self._batches(as_name_list(keep))
 
-    def _write(self, path: str | os.PathLike, tables: Generator[pd.DataFrame, None, None]) -> None:
-        path = Path(path)
-        writing.check_not_input(path, self._paths, "path")
-        with closing(tables):
-            if path.suffix.lower() == ".parquet" and not path.is_dir():
+    def _write(
+        self,
+        path: str | os.PathLike,
+        tabulate: Callable[[Explanation], Iterable[pd.DataFrame]],
+        keep: Sequence[Hashable] = (),
+        target: Hashable | None = None,
+    ) -> None:
+        """Write each batch's tables, whose first column is the id, and whose last columns are those of `keep`."""
+        path = Path(path).expanduser()
+        is_file = path.suffix.lower() == ".parquet" and not path.is_dir()
+        writing.check_not_input(path if is_file else path / PART_NAME, self._origin.paths, "path")
+        (_check_file if is_file else _check_folder)(path)
+        schema = self._origin.schema
+        sources = {0: self._id_name} | {
+            position - len(keep): find_column_loosely(name, schema.names) for position, name in enumerate(keep)
+        }
+        types = {position: schema.field(name).type for position, name in sources.items() if name is not None}
+        with closing(self._batches(keep, target)) as batches:
+            tables = (_with_types(table, types) for batch in batches for table in tabulate(batch))
+            if is_file:
                 writing.write_chunks(path, tables)
                 return
-            if path.exists() and (not path.is_dir() or any(path.iterdir())):
-                raise ValueError(
-                    f"{path} exists and is not an empty folder. Choose a new one, or a name ending in .parquet."
-                )
             with writing.atomic_folder(path.absolute()) as staged:
-                writing.write_chunks(staged / "part.0.parquet", tables)
+                writing.write_chunks(staged / PART_NAME, tables)
 
     def to_parquet(self, path: str | os.PathLike, top_k: int | None = None, **options: Any) -> None:
         """Write the reason codes as Parquet, whole or not at all.
@@ -126,8 +172,7 @@ class BatchedExplanation(Explanation, ABC):
         `reason_codes`.
         """
         reasons = ReasonOptions.of(top_k, **options)
-        others = reasons.keep if reasons.target is None else [reasons.target, *reasons.keep]
-        self._write(path, (table for batch in self._batches(others) for table in reasons_to_write(batch, reasons)))
+        self._write(path, lambda batch: reasons_to_write(batch, reasons), reasons.keep, reasons.target)
 
     def values_to_parquet(self, path: str | os.PathLike, target: Hashable | None = None) -> None:
         """Write one class's Shapley values as Parquet, whole or not at all: id, worth, and shapley_<feature> for each.
@@ -140,10 +185,10 @@ class BatchedExplanation(Explanation, ABC):
 
         def tabulate(batch: Explanation) -> pd.DataFrame:
             values = batch.values[:, :, position]
-            columns = {f"shapley_{name}": values[:, j] for j, name in enumerate(self.feature_names)}
+            columns = {f"{VALUES_PREFIX}{name}": values[:, j] for j, name in enumerate(self.feature_names)}
             return pd.DataFrame({"id": explained_of(batch).ids, "worth": batch.worth[:, position], **columns})
 
-        self._write(path, (tabulate(batch) for batch in self._batches([])))
+        self._write(path, lambda batch: [tabulate(batch)])
 
 
 class NewBatches(BatchedExplanation):
@@ -153,10 +198,9 @@ class NewBatches(BatchedExplanation):
         self, table: ScannedTable, fitted: RowExplainer, options: ExplainerOptions, id_col: IdChoice, check_feed: bool
     ) -> None:
         engine = fitted.fit.engine
-        super().__init__(engine, table.paths)
+        super().__init__(engine, table.origin, ColumnMapping.of(Table(table), engine, id_col).id)
         self._table = table
         self._names = _columns_to_read(table, engine, id_col)
-        self._ids_are_positions = ColumnMapping.of(Table(table), engine, id_col).id is None
         # A later change to the explainer's wording must not reach these rows.
         self._fitted = RowExplainer(replace(fitted.fit, fitted_rows=None), fitted.backend_used)
         self._options = replace(options, verbose=False)
@@ -166,10 +210,11 @@ class NewBatches(BatchedExplanation):
             with closing(table.batches(self._names, in_order=False)) as batches:
                 self._fitted.check_feed(batches, options.hardware)
 
-    def _batches(self, others: Sequence[Hashable]) -> Explanations:
-        found = (find_column_loosely(name, self._table.names) for name in others)
-        names = [*self._names, *(name for name in found if name is not None)]
-        with closing(self._table.batches(names, in_order=self._ids_are_positions)) as batches:
+    def _batches(self, keep: Sequence[Hashable], target: Hashable | None = None) -> Explanations:
+        found = {name: find_column_loosely(name, self._table.names) for name in (*keep, target) if name is not None}
+        Table(self._table).check_columns([name for name in keep if found.get(name) is None], "kept")
+        names = [*self._names, *(name for name in found.values() if name is not None)]
+        with closing(self._table.batches(names, in_order=self._id_name is None)) as batches:
             for batch in batches:
                 yield self._fitted.explain_in_memory(batch, self._options, self._id_col, check_feed=False)
 
@@ -182,11 +227,11 @@ class NewBatches(BatchedExplanation):
 
 class _FittedBatches(BatchedExplanation):
     def __init__(self, fitted: "BatchedRowExplainer", hardware: Hardware) -> None:
-        super().__init__(fitted.fit.engine, fitted.paths)
+        super().__init__(fitted.fit.engine, fitted.origin, fitted.fit.engine.id_name)
         self._rows = fitted.fit.require_fitted_rows().explained
         self._hardware = hardware
 
-    def _batches(self, others: Sequence[Hashable]) -> Explanations:
+    def _batches(self, keep: Sequence[Hashable], target: Hashable | None = None) -> Explanations:
         source = self._rows.pass_runner
         if isinstance(source, BatchSource):
             with closing(source.each_batch(self._rows.reader)) as batches:
@@ -206,7 +251,7 @@ class _FittedBatches(BatchedExplanation):
 class BatchedRowExplainer(RowExplainer):
     """A fit of a table in batches. A table or an array with an entry for each of its rows is built in memory."""
 
-    paths: Sequence[Path] = ()  # of the table
+    origin: Origin = field(kw_only=True)
 
     def _in_memory(self, hardware: Hardware) -> ExplainedRows:
         return super()._in_memory(hardware) or explained_of(self.explain_fitted(hardware))

@@ -14,31 +14,9 @@ import pyarrow.parquet
 from ..common.options import import_optional
 from ..tables.arrow import common_type
 from ..tables.dask_frames import DaskFrame
-from ..tables.parquet_table import Keys, in_schema, list_files, naming_file
+from ..tables.parquet_table import Keys, in_schema, index_name, list_files, naming_file, with_range_index
 
 PARTITION_BYTES = 2**28  # the uncompressed size at which a file is split into several Dask partitions
-
-
-def _saved_index(schema: pa.Schema) -> str | dict | None:
-    """Return the one index that pandas saved: its column's name or, for a range, its name, start and step."""
-    saved = (schema.pandas_metadata or {}).get("index_columns", [])
-    return saved[0] if len(saved) == 1 else None
-
-
-def index_name(schema: pa.Schema) -> str | None:
-    """Return the column that pandas would make the index, if that has a name."""
-    index = _saved_index(schema)
-    name = index["name"] if isinstance(index, dict) else index
-    return name if isinstance(name, str) and not name.startswith("__") else None
-
-
-def _with_range_index(table: pa.Table, schema: pa.Schema, first_row: int) -> pa.Table:
-    """Return the table with a column for a named range index, which pandas saves only in the metadata."""
-    index = _saved_index(schema)
-    name = index_name(schema)
-    if not isinstance(index, dict) or name is None or name in schema.names:
-        return table
-    return table.append_column(name, pa.array(index["start"] + index["step"] * (first_row + np.arange(len(table)))))
 
 
 def _as_frame(table: pa.Table) -> pd.DataFrame:
@@ -60,7 +38,7 @@ def read_file(path: Path, rows: int | None) -> Iterator[tuple[pd.DataFrame, int,
         all_rows = file.metadata.num_rows
         chunks = file.iter_batches(rows) if rows and all_rows else [file.read()]
         for chunk in chunks:
-            frame = _as_frame(_with_range_index(pa.table(chunk), file.schema_arrow, first_row))
+            frame = _as_frame(with_range_index(pa.table(chunk), file.schema_arrow, first_row))
             frame.index += first_row
             yield frame, all_rows, index_name(file.schema_arrow)
             first_row += len(chunk)
@@ -82,20 +60,16 @@ def _read_partition(partition: _RowGroups, schema: pa.Schema, columns: Sequence[
     with naming_file(partition.file), pyarrow.parquet.ParquetFile(partition.file) as file:
         stored = [name for name in wanted.names if name in file.schema_arrow.names]
         table = file.read_row_groups(partition.groups, stored)
-        table = _with_range_index(table, file.schema_arrow, partition.first_row)
+        table = with_range_index(table, file.schema_arrow, partition.first_row)
         frame = _as_frame(in_schema(table, wanted, partition.file, partition.keys))
     frame.index += partition.rows_before + partition.first_row
     return frame
 
 
-def _with_index_field(schema: pa.Schema) -> pa.Schema:
-    return _with_range_index(schema.empty_table(), schema, 0).schema
-
-
 def read_folder(path: Path) -> tuple[DaskFrame, str | None]:
     """Return a folder's or a pattern's files as a Dask DataFrame with numbered rows, and their index's name."""
     frames = import_optional("dask.dataframe", "dask")
-    files, schema = list_files(path, _with_index_field)
+    files, schema = list_files(path)
     partitions = []
     rows_before = 0
     for file, file_keys in files.items():

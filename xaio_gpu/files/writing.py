@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import fnmatch
 import glob
 import itertools
 import os
@@ -27,6 +28,13 @@ _CSV_OPTIONS = {"index": False, "quoting": csv.QUOTE_NONNUMERIC}
 MIN_DICTIONARY_BYTES = 2**19  # Parquet's writer spells out the rest of a column's chunk once its dictionary is full.
 
 
+def _would_be_read(path: Path, pattern: str) -> bool:
+    """Return whether a pattern matches a path or one of its folders. Both are absolute."""
+    if "**" in pattern:
+        return fnmatch.fnmatch(str(path), pattern.replace(f"**{os.sep}", "*"))
+    return any(part.match(pattern) for part in (path, *path.parents))
+
+
 def check_not_input(path: Path, sources: Iterable[Path], option: str) -> None:
     """Raise ValueError if writing there would replace or join the input: a file, a folder of files, or a pattern."""
     for source in sources:
@@ -34,7 +42,7 @@ def check_not_input(path: Path, sources: Iterable[Path], option: str) -> None:
             clash = path.resolve().is_relative_to(source.resolve()) or (path.exists() and path.samefile(source))
         else:
             matched = (Path(file).resolve() for file in glob.iglob(str(source), recursive=True))
-            clash = path.resolve() in matched or path.absolute().match(str(source.absolute()))
+            clash = path.resolve() in matched or _would_be_read(path.absolute(), str(source.absolute()))
         if clash:
             raise ValueError(f"Writing {path} would replace the input, or add to it. Choose another {option}.")
 
@@ -135,13 +143,20 @@ def _as_read_back(field: pa.Field) -> pa.Field:
     return field.with_type(pa.string() if kind == TEXT else kind)
 
 
+def _is_typed_on_reading(column: pd.Series) -> bool:
+    """Return whether pandas is to choose the column's dtype when it reads the file.
+
+    Text then reads alike with and without a dictionary. And pandas cannot parse its own name for a type such as a list.
+    """
+    return isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "OU"
+
+
 def _write_parquet(path: Path, chunks: Iterable[pd.DataFrame]) -> None:
     chunks = iter(chunks)
     head = next(chunks)
     first = _as_arrow(head)
     plain = [field.name for field in first.schema if not pa.types.is_dictionary(field.type)]
-    # pandas is told no dtype for Arrow's text, so that it reads that alike with and without a dictionary.
-    typed = [name for name in plain if head[name].dtype != pd.ArrowDtype(TEXT)]
+    typed = [name for name in plain if not _is_typed_on_reading(head[name])]
     stored = pa.schema(map(_as_read_back, first.schema), _as_arrow(head[typed][:1]).schema.metadata)
     shared_bytes = sum(column.nbytes for column in first.columns if pa.types.is_dictionary(column.type))
     dictionary_bytes = min(max(MIN_DICTIONARY_BYTES, 2 * shared_bytes), 2**30)

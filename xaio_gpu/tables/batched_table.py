@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -72,12 +74,19 @@ def _indexed(rows: pa.Table, names: Sequence[Hashable], start: int) -> IndexedCo
     return IndexedColumns({name: rows[name] for name in names}, pd.RangeIndex(start, start + len(rows)))
 
 
+class Origin(NamedTuple):
+    """What must be known of a scanned table to write results about it."""
+
+    paths: Sequence[Path]  # where it is stored, as far as that is known; no output may replace these
+    schema: pa.Schema
+
+
 class ScannedTable(BatchedTable):
     """A Parquet table, a dataset or a query. If its first read fits a share of the budget, it is not read again."""
 
     def __init__(self, scan: Scan, memory_budget: int) -> None:
         super().__init__(scan.empty)
-        self.paths = scan.paths
+        self.origin = Origin(scan.paths, scan.schema)
         self._scan = scan
         self._memory_budget = memory_budget
         self._checks = ReadChecks(scan.kind)

@@ -22,13 +22,16 @@ def parquet_files(path: str | Path) -> list[str]:
     if Path(path).is_file():
         return [str(path)]
     if not Path(path).is_dir():
-        return sorted(glob(str(path), recursive=True))
+        matches = [Path(match) for match in glob(str(path), recursive=True)]
+        return sorted({file for match in matches if match.is_file() or match.is_dir() for file in parquet_files(match)})
     return sorted(str(file) for file in Path(path).rglob("*") if file.is_file() and not _is_hidden(file, path))
 
 
 def unreadable_file_error(file: str, cause: Exception) -> ValueError:
     """Return the error for a file in a Parquet folder or pattern that cannot be read."""
     remedy = "A folder or pattern must hold only whole Parquet files of one table."
+    if isinstance(cause, FileNotFoundError):
+        remedy = "A table that is not held in memory is read again, so keep its files while it is in use."
     return ValueError(f"Cannot read {file} ({str(cause).strip()}). {remedy}")
 
 

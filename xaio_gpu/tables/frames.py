@@ -246,7 +246,8 @@ def open_frame(data: AnyTable) -> Frame:
     kind = f"{library(array).lstrip('_')} {type(array).__name__}".removeprefix("builtins ")
     raise TypeError(
         f"Cannot read a {kind} as a table. Pass a pandas, Polars or cuDF DataFrame, a PyArrow Table, a two-dimensional "
-        "array, or a dict of columns. If it is a file, a dataset or a query, load it into memory first."
+        "array, or a dict of columns. An explainer also takes a Parquet path or pattern, an Arrow dataset, a Polars "
+        "LazyFrame or a DuckDB relation. Load anything else into memory first."
     )
 
 

@@ -16,6 +16,20 @@ from .arrow import text_bytes
 _MIXER = np.uint64(HASH_MIXERS[0])
 
 
+def _digests_of_bytes(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return a checksum of all the bytes of each value, given where each starts and the last ends."""
+    word_counts = (np.diff(offsets) + 7) // 8
+    bounds = np.append(0, np.cumsum(word_counts))
+    places = np.arange(bounds[-1]) - bounds[:-1].repeat(word_counts)  # of each 8-byte word, within its value
+    starts = offsets[:-1].repeat(word_counts) + 8 * places
+    word_at: np.ndarray = np.ndarray(data.size + 1, "<u8", np.append(data, np.zeros(8, np.uint8)), strides=(1,))
+    spare_bits = (8 * np.maximum(starts + 8 - offsets[1:].repeat(word_counts), 0)).view(np.uint64)
+    words = word_at[starts] << spare_bits
+    words ^= words >> np.uint64(32)
+    words *= (2 * places + 1).view(np.uint64) * _MIXER
+    return np.diff(np.append(np.uint64(0), np.cumsum(words))[bounds])
+
+
 def _digests(array: pa.Array) -> np.ndarray:
     """Return an unsigned integer for each value, which is equal for equal values, and 0 for a missing one."""
     kind = array.type
@@ -30,12 +44,7 @@ def _digests(array: pa.Array) -> np.ndarray:
     if pa.types.is_primitive(kind) and kind.byte_width <= 8:
         return array.view(pa.from_numpy_dtype(f"u{kind.byte_width}")).fill_null(0).to_numpy()
     is_fixed = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
-    data, offsets = text_bytes(array.view(pa.binary(kind.byte_width)) if is_fixed else array)
-    lengths = np.diff(offsets).astype(np.uint32)
-    if not data.size:
-        return lengths
-    first, last = (data.take(ends, mode="clip").astype(np.uint32) for ends in (offsets[:-1], offsets[1:] - 1))
-    return (first << 24 | last << 16 | lengths) * (lengths > 0)
+    return _digests_of_bytes(*text_bytes(array.view(pa.binary(kind.byte_width)) if is_fixed else array))
 
 
 class ReadChecks:

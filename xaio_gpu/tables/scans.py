@@ -18,6 +18,7 @@ from .frames import AnyTable
 Pieces = Generator[pa.Table | pa.RecordBatch, None, None]
 
 PARQUET_BUFFER_BYTES = 2**20  # Without a buffer, Arrow reads a whole row group's column at once.
+_POLARS_ONLY_TYPES = ("Object", "Int128", "UInt128")
 
 
 class Scan(ABC):
@@ -26,6 +27,11 @@ class Scan(ABC):
     kind: str  # what messages call the table
     empty: AnyTable  # its columns, without rows
     paths: tuple[Path, ...] = ()  # where it is stored, as far as that is known
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The Arrow types of the columns that can be read."""
+        return self.empty.schema
 
     @abstractmethod
     def read(self, names: list[str], rows: int) -> Pieces:
@@ -55,14 +61,16 @@ class _ParquetScan(Scan):
     def read(self, names: list[str], rows: int) -> Pieces:
         from pyarrow.parquet import ParquetFile
 
-        from .parquet_table import in_schema, naming_file
+        from .parquet_table import in_schema, naming_file, with_range_index
 
         wanted = self.empty.select(names).schema
         for path, keys in self._files.items():
             with naming_file(path), ParquetFile(path, buffer_size=PARQUET_BUFFER_BYTES, pre_buffer=False) as file:
                 stored = [name for name in names if name in file.schema_arrow.names]
+                first_row = 0
                 for batch in file.iter_batches(rows, columns=stored):
-                    yield in_schema(pa.table(batch), wanted, path, keys)
+                    yield in_schema(with_range_index(pa.table(batch), file.schema_arrow, first_row), wanted, path, keys)
+                    first_row += len(batch)
 
 
 def _starts_as_parquet(path: Path) -> bool:
@@ -112,11 +120,16 @@ class _PolarsScan(Scan):
         self._frame = frame
         self.empty = polars.DataFrame(schema=frame.collect_schema())
 
+    @property
+    def schema(self) -> pa.Schema:
+        readable = [column for column in self.empty if str(column.dtype) not in _POLARS_ONLY_TYPES]
+        return pa.schema({column.name: column.to_arrow().type for column in readable})
+
     def read(self, names: list[str], rows: int) -> Pieces:
         import polars
 
         for name in names:
-            if str(dtype := self.empty.schema[name]) in ("Object", "Int128", "UInt128"):
+            if str(dtype := self.empty.schema[name]) in _POLARS_ONLY_TYPES:
                 raise TypeError(
                     f"Column {name!r} is of the type {dtype}, which Arrow lacks. Cast it, or call collect()."
                 )
