@@ -7,37 +7,31 @@ statistics are padded to a multiple of `STATISTICS_AT_A_TIME`.
 
 import numpy as np
 
-from .jit import inlined, kernel, subroutine
+from .jit import inlined, kernel
 from .lanes import add_four
 from .tree_layout import MAX_TREE_LEVELS, STATISTICS_AT_A_TIME, TREE_DEPTH, SmallTree, TreeAxes
 
 
-@subroutine
-def _descend(tree: SmallTree, depth: int, levels: np.ndarray, nodes: np.ndarray) -> None:
-    """Move each record from its node at some depth to a child, in place. One node at a time is a vector loop."""
-    for node in range(2**depth, 2 ** (depth + 1)):
-        goes_right = np.uint64(0)
-        for level in range(MAX_TREE_LEVELS):
-            goes_right |= np.uint64(tree.goes_right[node, level]) << np.uint64(level)
-        low, high = np.uint32(goes_right), np.uint32(goes_right >> np.uint64(32))
-        node_levels = levels[tree.axes[node]]
-        parent = np.uint8(node)
-        for record in range(nodes.size):
-            level = node_levels[record]
-            side = np.uint32((low if level < 32 else high) & np.uint32(1 << (level & 31))) != 0
-            nodes[record] = np.uint8(2 * parent + side) if nodes[record] == parent else nodes[record]
+@inlined
+def _child(tree: SmallTree, node: np.uint64, levels: np.ndarray, record: int) -> np.uint64:
+    """Return the child of a node that a record goes to. Unsigned positions spare Numba its test for negative ones."""
+    level = levels[np.uint64(tree.axes[node]), np.uint64(record)]
+    return node + node + np.uint64(tree.goes_right[node, level])
 
 
 @kernel
 def add_tree(tree: SmallTree, values: np.ndarray, levels: np.ndarray, nodes: np.ndarray, out: np.ndarray) -> None:
-    """Add values[target, the record's leaf] to out[target, record]. `nodes` is working memory that starts as 1."""
-    for depth in range(TREE_DEPTH):
-        _descend(tree, depth, levels, nodes)
+    """Add values[target, the record's leaf] to out[target, record]. `nodes` is working memory."""
+    for record in range(nodes.size):
+        node = np.uint64(1)
+        for _ in range(TREE_DEPTH):
+            node = _child(tree, node, levels, record)
+        nodes[record] = node - np.uint64(2**TREE_DEPTH)
     for target in range(len(out)):
         by_leaf = values[target]
         by_record = out[target]
         for record in range(nodes.size):
-            by_record[record] += by_leaf[np.uint8(nodes[record] % 2**TREE_DEPTH)]
+            by_record[record] += by_leaf[nodes[record]]
 
 
 @inlined
@@ -182,7 +176,8 @@ def grow(
                         tree.goes_right[node, level] = False
                     for rank in range(order.size):
                         tree.goes_right[node, order[rank]] = rank > cut
-        _descend(tree, depth, levels, nodes)
+        for record in range(nodes.size):
+            nodes[record] = _child(tree, np.uint64(nodes[record]), levels, record)
     width = by_record.shape[1]
     for statistic in range(0, width, STATISTICS_AT_A_TIME):
         for record in range(nodes.size):
