@@ -433,3 +433,12 @@ def test_files_that_pandas_saved_with_other_types_and_indexes(tmp_path):
     whole = pd.concat(parts, ignore_index=True).astype({"calls": str})
     found, expected = (Explainer("LIDE").fit(table, target_cols="churn") for table in (tmp_path, whole))
     assert found.explain().values.tobytes() == expected.explain().values.tobytes()
+
+
+def test_a_type_that_arrow_lacks_matters_only_in_a_column_that_is_read():
+    polars = pytest.importorskip("polars")
+    wide = polars.Series([[1]] * 40, dtype=polars.List(polars.Int128))
+    frame = polars.LazyFrame({"x": [0, 1] * 20, "y": [0, 1] * 20, "wide": wide})
+    assert Explainer("LIDE").fit(frame, ["x"], "y").explain().feature_names == ["x"]
+    with pytest.raises(TypeError, match=r"'wide' .* which Arrow lacks"):
+        Explainer("LIDE").fit(frame, target_cols="y")

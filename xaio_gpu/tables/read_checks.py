@@ -13,21 +13,23 @@ import pyarrow as pa
 from ..backends.arrays import HASH_MIXERS
 from .arrow import text_bytes
 
+VALUES_AT_A_TIME = 2**15  # of text, whose bytes then stay in the cache
+_FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)  # masks, by their number of bytes
 _MIXER = np.uint64(HASH_MIXERS[0])
 
 
 def _digests_of_bytes(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Return a checksum of all the bytes of each value, given where each starts and the last ends."""
-    word_counts = (np.diff(offsets) + 7) // 8
-    bounds = np.append(0, np.cumsum(word_counts))
-    places = np.arange(bounds[-1]) - bounds[:-1].repeat(word_counts)  # of each 8-byte word, within its value
-    starts = offsets[:-1].repeat(word_counts) + 8 * places
     word_at: np.ndarray = np.ndarray(data.size + 1, "<u8", np.append(data, np.zeros(8, np.uint8)), strides=(1,))
-    spare_bits = (8 * np.maximum(starts + 8 - offsets[1:].repeat(word_counts), 0)).view(np.uint64)
-    words = word_at[starts] << spare_bits
-    words ^= words >> np.uint64(32)
-    words *= (2 * places + 1).view(np.uint64) * _MIXER
-    return np.diff(np.append(np.uint64(0), np.cumsum(words))[bounds])
+    digests = np.zeros(offsets.size - 1, np.uint64)
+    unfinished = np.arange(digests.size)
+    starts, lengths = offsets[:-1], np.diff(offsets)
+    while unfinished.size:  # Each round mixes in the next 8 bytes of the values that have more.
+        words = digests[unfinished] + (word_at[starts] & _FIRST_BYTES.take(lengths, mode="clip"))
+        digests[unfinished] = (words ^ words >> np.uint64(32)) * _MIXER
+        longer = np.flatnonzero(lengths > 8)
+        unfinished, starts, lengths = unfinished[longer], starts[longer] + 8, lengths[longer] - 8
+    return digests
 
 
 def _digests(array: pa.Array) -> np.ndarray:
@@ -44,7 +46,9 @@ def _digests(array: pa.Array) -> np.ndarray:
     if pa.types.is_primitive(kind) and kind.byte_width <= 8:
         return array.view(pa.from_numpy_dtype(f"u{kind.byte_width}")).fill_null(0).to_numpy()
     is_fixed = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
-    return _digests_of_bytes(*text_bytes(array.view(pa.binary(kind.byte_width)) if is_fixed else array))
+    values = array.view(pa.binary(kind.byte_width)) if is_fixed else array
+    pieces = (values[start : start + VALUES_AT_A_TIME] for start in range(0, len(values) or 1, VALUES_AT_A_TIME))
+    return np.concatenate([_digests_of_bytes(*text_bytes(piece)) for piece in pieces])
 
 
 class ReadChecks:

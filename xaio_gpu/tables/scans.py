@@ -18,7 +18,6 @@ from .frames import AnyTable
 Pieces = Generator[pa.Table | pa.RecordBatch, None, None]
 
 PARQUET_BUFFER_BYTES = 2**20  # Without a buffer, Arrow reads a whole row group's column at once.
-_POLARS_ONLY_TYPES = ("Object", "Int128", "UInt128")
 
 
 class Scan(ABC):
@@ -109,6 +108,12 @@ class _DatasetScan(Scan):
         return options
 
 
+def _has_arrow_type(dtype: Any) -> bool:
+    """Return whether Arrow has a type of Polars, and all the types that are nested in it."""
+    nested = [dtype.inner] if hasattr(dtype, "inner") else [field.dtype for field in getattr(dtype, "fields", ())]
+    return str(dtype) not in ("Object", "Int128", "UInt128") and all(map(_has_arrow_type, nested))
+
+
 class _PolarsScan(Scan):
     kind = "Polars LazyFrame"
 
@@ -122,14 +127,14 @@ class _PolarsScan(Scan):
 
     @property
     def schema(self) -> pa.Schema:
-        readable = [column for column in self.empty if str(column.dtype) not in _POLARS_ONLY_TYPES]
+        readable = [column for column in self.empty if _has_arrow_type(column.dtype)]
         return pa.schema({column.name: column.to_arrow().type for column in readable})
 
     def read(self, names: list[str], rows: int) -> Pieces:
         import polars
 
         for name in names:
-            if str(dtype := self.empty.schema[name]) in _POLARS_ONLY_TYPES:
+            if not _has_arrow_type(dtype := self.empty.schema[name]):
                 raise TypeError(
                     f"Column {name!r} is of the type {dtype}, which Arrow lacks. Cast it, or call collect()."
                 )
