@@ -52,6 +52,8 @@ class ColumnTexts(NamedTuple):
             return cls(as_arrow(cells.cat.categories), cells.array.codes)
         if not packs:
             return cls(as_arrow(cells), None)
+        if cells.empty:  # Older PyArrow cannot combine no chunks of a dictionary.
+            return cls(as_arrow(cells), np.zeros(0, np.int8))
         encoded = pa.chunked_array(pa.array(cells)).dictionary_encode().combine_chunks()
         codes = encoded.indices.to_numpy().astype(code_type(len(encoded.dictionary)))
         return cls(encoded.dictionary.cast(pa.large_string()), codes)
