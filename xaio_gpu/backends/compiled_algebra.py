@@ -112,5 +112,5 @@ class CompiledAlgebra(Algebra):
         return tree, by_leaf.T[: len(sums)]
 
     def add_tree(self, tree: SmallTree, values: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
-        nodes = np.ones(levels.shape[1], np.uint8)
+        nodes = np.empty(levels.shape[1], np.uint8)
         _kernels("tree_growing").add_tree(tree, np.ascontiguousarray(values), levels, nodes, out)

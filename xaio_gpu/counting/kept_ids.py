@@ -8,8 +8,7 @@ import pandas as pd
 from ..backends import Backend
 from ..backends.arrays import Array, on_device, to_host
 from ..backends.kept import KeptArray
-from ..tables.libraries import is_cudf
-from ..tables.series import AnyColumn, host_column, in_gpu_memory
+from ..tables.series import AnyColumn, device_copy, host_column, in_gpu_memory
 from ..tables.table import Table
 
 
@@ -44,8 +43,7 @@ class KeptIds(KeptArray):
     def of(cls, table: Table, name: Hashable | None, mask: Array | None, records: int, backend: Backend) -> "KeptIds":
         """Return the ids in a column, or in the index for None, of the `records` in a mask. None is a mask of all."""
         if name is not None and in_gpu_memory(column := table[name]):
-            copy = column.copy() if is_cudf(column) else backend.copy(backend.put(column))
-            return cls(_UnreadIds(copy, _fetch_column, mask), records)
+            return cls(_UnreadIds(device_copy(column, backend), _fetch_column, mask), records)
         if name is None and (index := table.device_index) is not None:  # An index cannot be changed in place.
             return cls(_UnreadIds(index, _fetch_index, mask), records)
         unread = _UnreadIds(table.ids(name), None, mask)

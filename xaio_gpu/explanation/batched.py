@@ -23,7 +23,7 @@ from ..files import writing
 from ..reasons.citing import ReasonOptions
 from ..results.explained import ExplainedRows
 from ..results.new_rows import ColumnMapping, IdChoice
-from ..tables.arrow import common_type
+from ..tables.arrow import common_type, decoded_type
 from ..tables.batch_source import BatchSource
 from ..tables.batched_table import Origin, ScannedTable, open_table, rows_per_batch
 from ..tables.frames import AnyTable
@@ -84,8 +84,7 @@ def _with_types(table: pd.DataFrame, types: Mapping[int, pa.DataType]) -> pd.Dat
     for position, kind in types.items():
         name = table.columns[position]
         if table[name].dtype == object:
-            kind = common_type(kind.value_type if pa.types.is_dictionary(kind) else kind)
-            table[name] = pd.arrays.ArrowExtensionArray(pa.array(table[name], kind))
+            table[name] = pd.arrays.ArrowExtensionArray(pa.array(table[name], common_type(decoded_type(kind))))
     return table
 
 
@@ -130,7 +129,7 @@ class BatchedExplanation(Explanation, ABC):
 
     @property
     def base_values(self) -> np.ndarray:
-        return self._engine.base_values.copy()
+        return self._engine.base_values
 
     def batches(self, keep: Names | None = None) -> Iterator[Explanation]:
         """Yield an ordinary `Explanation` of each batch of rows, in the table's order.

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from ..backends.text_joining import TEXT
+from ..tables.arrow import decoded_type
 from ..tables.row_positions import with_printable_times
 from .staging import hidden_folder
 
@@ -139,7 +140,7 @@ def _as_read_back(field: pa.Field) -> pa.Field:
 
     A dictionary is still written as it is, since that is quick.
     """
-    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    kind = decoded_type(field.type)
     return field.with_type(pa.string() if kind == TEXT else kind)
 
 

@@ -74,11 +74,6 @@ KERNEL weigh_values(int* keys, i64* terms, const double* values, i64 features, i
     }
 }
 
-// sums += addends.
-KERNEL add_integers(i64* sums, const i64* addends, i64 size) {
-    FOR_GRID(i, size) sums[i] += addends[i];
-}
-
 // Store a double as a float32. One that is subnormal there is rounded by hand, since CuPy compiles with -ftz.
 __device__ inline void write_float32(void* out, i64 i, double value) {
     const double size = value < 0 ? -value : value;

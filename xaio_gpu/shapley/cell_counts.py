@@ -31,13 +31,9 @@ def merge_records(columns: Sequence[Codes], backend: Backend) -> tuple[Array | N
     return _number_patterns(columns, backend)
 
 
-def _at(columns: Sequence[Codes], positions: Array, backend: Backend) -> list[Codes]:
-    return [column._replace(values=backend.take(column.values, positions)) for column in columns]
-
-
 def _number_patterns(columns: Sequence[Codes], backend: Backend) -> tuple[Array, Array]:
     patterns, examples = backend.factorize(backend.pack(columns))
-    return patterns.values, backend.stack_codes(_at(columns, examples, backend))
+    return patterns.values, backend.stack_codes([backend.take_codes(column, examples) for column in columns])
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,8 @@ class TableRowReader(FittedRowReader):
             return super()._coded(rows)
         assert rows.targets is not None
         backend, examples = rows.backend, merged.examples
-        patterns, inputs = _number_patterns(_at([*map(rows.codes_of, self.features)], examples, backend), backend)
+        columns = [backend.take_codes(rows.codes_of(feature), examples) for feature in self.features]
+        patterns, inputs = _number_patterns(columns, backend)
         rows.forget_codes()
         coded = self._with_patterns(rows, backend.take(patterns, merged.numbers.values), inputs)
         coded.condensed = CodedRows(

@@ -7,6 +7,11 @@ import pyarrow as pa
 _WIDER_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
 
 
+def decoded_type(arrow_type: pa.DataType) -> pa.DataType:
+    """Return the type of a dictionary's values, and any other type as it is."""
+    return arrow_type.value_type if pa.types.is_dictionary(arrow_type) else arrow_type
+
+
 def common_type(arrow_type: pa.DataType) -> pa.DataType:
     """Return a type that holds the same values, and that all of Arrow's and pandas' operations take."""
     if pa.types.is_dictionary(arrow_type):

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet
 
-from .arrow import common_type
+from .arrow import common_type, decoded_type
 from .dask_files import parquet_files, unreadable_file_error
 
 Keys = dict[str, str | None]
@@ -79,7 +79,7 @@ def in_schema(rows: pa.Table, wanted: pa.Schema, file: str, keys: Keys) -> pa.Ta
 
 
 def _holds_text(field: pa.Field) -> bool:
-    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    kind = decoded_type(field.type)
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 

@@ -121,6 +121,11 @@ def host_column(column: AnyColumn) -> pd.Series:
     return _from_pandas(column.to_pandas(index=False, arrow_type=as_arrow))
 
 
+def device_copy(column: AnyColumn, gpu: Backend) -> AnyColumn:
+    """Return a copy of a cuDF Series or of a CuPy array, on the GPU."""
+    return column.copy() if is_cudf(column) else gpu.copy(gpu.put(column))
+
+
 def host_slice(column: AnyColumn, span: slice) -> pd.Series:
     """Return some consecutive rows of a column in main memory. Only a list has its other rows converted too."""
     if not hasattr(column, "shape") and library(column) != "pyarrow":

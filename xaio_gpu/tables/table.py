@@ -13,8 +13,7 @@ from .column_forms import CodedColumn, NumberColumn
 from .column_reading import read_bare_column, read_column
 from .dask_frames import DaskFrame, is_partitioned, without_rows
 from .frames import AnyTable, PandasFrame, open_frame
-from .libraries import is_cudf
-from .series import AnyColumn, has_text_type, host_column, host_slice, in_gpu_memory, readable_column
+from .series import AnyColumn, device_copy, has_text_type, host_column, host_slice, in_gpu_memory, readable_column
 
 MAX_ROWS = 2**31 - 1
 EMPTY_TABLE_MESSAGE = "The table is empty: it has no rows. Check the step that loaded or filtered it."
@@ -186,8 +185,7 @@ class Table:
             if not self.has_on_device([name]) or (gpu and gpu.xp is np):
                 table._beside[name] = self.host_column(name).copy()
             elif gpu:
-                column = self._as_given(name)
-                table._beside[name] = _DeviceCopy(column.copy() if is_cudf(column) else gpu.copy(gpu.put(column)))
+                table._beside[name] = _DeviceCopy(device_copy(self._as_given(name), gpu))
         return table
 
     def with_skipped(self, positions: Sequence[int]) -> "Table":

@@ -71,7 +71,8 @@ class CudaTableOperations(TableOperations):
         return to_host(out)
 
     def _add_tally(self, keys: Codes, weights: Array | None, out: Array) -> None:
-        self.device.launch("add_integers", keys.size, out, self.tally(keys, weights), keys.size)
+        sums = out.ravel()
+        self.apply(np.add, sums, self.tally(keys, weights), out=sums)
 
     def convert_values(self, conversion: Conversion, link_values: Array) -> tuple[Array, Array]:
         packed = conversion.packed
