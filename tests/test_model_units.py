@@ -428,11 +428,9 @@ def test_xgboost_reads_categories_as_it_does_to_predict():
     [
         (lambda: light("Regressor", linear_tree=True), AMOUNT, "linear_tree"),
         (lambda: xgboost.XGBClassifier(booster="gblinear", n_estimators=3), TWO, "gblinear"),
-        (lambda: extreme(multi_strategy="multi_output_tree"), THREE, "multi_output_tree"),
         (light, 0 * TWO, "one class"),
         (lambda: xgboost.XGBRegressor(n_estimators=600, n_jobs=1), AMOUNT + 1e7, "float32"),
         (lambda: boosting(init=linear_model.LogisticRegression()), TWO, r"LogisticRegression \(init=\)"),
-        (lambda: ensemble.HistGradientBoostingClassifier(max_iter=2, categorical_features=[3]), TWO, "categorical"),
         (lambda: ensemble.IsolationForest(n_estimators=3, random_state=0), TWO, "anomaly score"),
         (lambda: ensemble.AdaBoostRegressor(n_estimators=3, random_state=0), AMOUNT, "weighted median"),
         (lambda: ensemble.AdaBoostClassifier(forest(), n_estimators=2), TWO, "boosts RandomForestClassifier"),

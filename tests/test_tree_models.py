@@ -208,7 +208,7 @@ def test_the_default_forest_grows_only_while_that_helps(noise, max_leaves):
 def test_the_study_says_how_many_rows_shap_explained():
     df = pd.concat([NUMBERS.assign(y=Y)] * 3, ignore_index=True)
     study = compare_importances(df, "y", tree.DecisionTreeClassifier(random_state=0), test=0.5, n_repeats=1)
-    assert any("on 600 held-out rows" in note for note in study.notes)
+    assert any("on all 600 held-out rows" in note for note in study.notes)
 
 
 @pytest.mark.slow
@@ -219,7 +219,7 @@ def test_adult_gets_a_stable_ranking_from_an_accurate_forest(shared):
     assert one.corr(two, method="spearman") > 0.95
     for study in studies:
         assert study.statistics["auc"] > 0.905
-        assert any("on 1,000 held-out rows" in note for note in study.notes)
+        assert any("on all 9,768 held-out rows" in note for note in study.notes)
 
 
 def test_study_with_the_users_model():

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from .explanation.explanation import Explanation
     from .fairness import Fairness
     from .models.permutation import permutation_importance
-    from .models.tree_importance import impurity_importance, shap_explain
+    from .models.tree_importance import impurity_importance
     from .results.feed_check import BrokenFeedError
+    from .tree_explainer import TreeExplainer, shap_explain
     from .why import Why
 
 # A name's module is imported when the name is first used, so that a program does not wait for what it does not use.
@@ -30,12 +31,13 @@ _MODULES = {
     "Gap": ".analyses.gap.explain_gap",
     "NotFittedError": ".common.errors",
     "Study": ".compare",
+    "TreeExplainer": ".tree_explainer",
     "Why": ".why",
     "compare_importances": ".compare",
     "explain_gap": ".analyses.gap.explain_gap",
     "impurity_importance": ".models.tree_importance",
     "permutation_importance": ".models.permutation",
-    "shap_explain": ".models.tree_importance",
+    "shap_explain": ".tree_explainer",
 }
 
 __all__ = [
@@ -46,6 +48,7 @@ __all__ = [
     "Gap",
     "NotFittedError",
     "Study",
+    "TreeExplainer",
     "Why",
     "__version__",
     "compare_importances",

@@ -18,9 +18,10 @@ from .common.options import check_positive_int
 from .encoding.codebook import Coding
 from .encoding.roles import Bins, Groups, Names, assign_roles
 from .encoding.target_form import TargetForm
+from .engine.pattern_results import NO_INTERACTIONS
 from .engine.table_engine import TableEngine
 from .explanation.batched import BatchedRowExplainer, NewBatches, feed_parts, rows_to_show
-from .explanation.explanation import NO_INTERACTIONS, Explanation
+from .explanation.explanation import Explanation
 from .explanation.levels import FeatureLevels, LevelDetail, fitted_levels
 from .explanation.row_explainer import RowExplainer
 from .files import writing

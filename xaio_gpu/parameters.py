@@ -61,18 +61,13 @@ class Parameters:
         number = self.number_of_features
         if number is None and engine == "LIDE":
             number = DEFAULT_LIDE_FEATURES
-        budget = self.memory_budget
         return ExplainerOptions(
             engine_name=engine,
             link=link,
             destination=None if self.destination_path is None else Path(self.destination_path),
             number_of_features=None if number is None else check_positive_int("number_of_features", number),
             verbose=self.verbose > 0,
-            hardware=backends.Hardware(
-                backend=check_choice("backend", self.backend, backends.BACKEND_NAMES),
-                threads=None if self.threads is None else check_positive_int("threads", self.threads),
-                memory_budget=None if budget is None else check_positive_int("memory_budget", budget),
-            ),
+            hardware=backends.checked_hardware(self.backend, self.threads, self.memory_budget),
             max_work=self.max_work if self.max_work == np.inf else check_positive_int("max_work", self.max_work),
         )
 

@@ -1,5 +1,6 @@
 """A short run through every CUDA kernel, against NumPy. The tests run it as it is, and under the sanitizers."""
 
+import itertools
 from dataclasses import replace
 from functools import cache
 from unittest import mock
@@ -7,12 +8,14 @@ from unittest import mock
 import numpy as np
 
 from xaio_gpu import Explainer
-from xaio_gpu.backends import NumpyBackend, cuda, table_operations
+from xaio_gpu.backends import Hardware, NumpyBackend, Runner, cuda, table_operations
 from xaio_gpu.backends.arrays import Codes, to_host
 from xaio_gpu.backends.reason_operations import LIKELIEST, CitedReasons, RankingRule, SolvedBlock
 from xaio_gpu.backends.table_operations import OutputColumns
 from xaio_gpu.explanation.explanation import explained_of
+from xaio_gpu.shapley.decision_trees import DecisionTree
 from xaio_gpu.shapley.support import SupportFinder
+from xaio_gpu.shapley.tree_shap import NO_PAIRS, TreeShap, input_reader
 
 from ..helpers import assert_same_bits, customers, fit, random_table
 from .insides import fit_of
@@ -221,7 +224,33 @@ def check_rounding_to_float32(device):
         assert to_host(out).tobytes() == np.vstack([values, 0 - values]).T.astype(np.float32).tobytes()
 
 
+def check_leaves(device):
+    """Few rows are solved one by one, and more through tables. One tree splits on labels."""
+    rng = np.random.default_rng(0)
+    left = np.array([1, 3, 5, -1, 7, -1, -1, -1, -1])
+    splits = np.array([0, 1, 2, 0, 2, 0, 0, 0, 0]), np.full(9, 0.5), rng.random(9) < 0.5
+    tree = DecisionTree(left, left + 1, *splits, rng.random(9), rng.normal(size=(9, 2)))
+    on_labels = tree._replace(inputs=tree.inputs * 3 // 2, left_labels={2: np.array([0, 9]), 4: np.array([1])})
+    solver = TreeShap([tree, on_labels], np.zeros(2), np.arange(4), np.array([0, 1, 2, 1]), 2**29)
+    inputs = rng.choice([0, 1, 9, -2, np.nan], (4, 9))
+    pair_columns = np.array([[-1, 0, 1], [0, -1, -1], [1, -1, -1]], np.int32)
+    for rows, background, pairs in itertools.product((3, 9), (None, inputs[:, :2].copy()), (NO_PAIRS, pair_columns)):
+        with cuda.CudaBackend(device) as backend:
+            found, expected = (
+                solver.solve(input_reader(inputs), rows, OneBackend(on), background, pairs) for on in (backend, HOST)
+            )
+        assert expected.any()
+        assert_same(found, expected)
+
+
+class OneBackend(Runner):
+    def __init__(self, backend):
+        super().__init__(Hardware("numpy"))
+        self.run = lambda step, gpu_pays: step(backend)
+
+
 def check_all(device):
+    check_leaves(device)
     for slots in (3, 4097):
         check_tally(device, slots, np.int64, rows=200)
     for route in ((3, 0, 0), (3, 6, 0), (4, 100, 0), (3, 0, 100)):

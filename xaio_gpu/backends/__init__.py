@@ -36,14 +36,33 @@ patterns have the same worth, and is then dropped. A *route* is a way to deal wi
 `cpu_solver.py` and `cpu_planner.py` say how the CPU combines the routes, and `tiled.py` how NumPy and CUDA do.
 """
 
+from ..common.options import check_choice, check_positive_int
 from . import cuda
 from .interface import Backend
 from .numpy_backend import NUMPY, NumpyBackend
 from .runner import Hardware, Runner
 
-__all__ = ["BACKEND_NAMES", "NUMPY", "Backend", "Hardware", "NumpyBackend", "Runner", "backend_status"]
+__all__ = [
+    "BACKEND_NAMES",
+    "NUMPY",
+    "Backend",
+    "Hardware",
+    "NumpyBackend",
+    "Runner",
+    "backend_status",
+    "checked_hardware",
+]
 
 BACKEND_NAMES = ("auto", "cuda", "cpu", "numpy")
+
+
+def checked_hardware(backend: object, threads: object, memory_budget: object) -> Hardware:
+    """Return the user's options for the machine. Raise `OptionError` for any that is not valid."""
+    return Hardware(
+        backend=check_choice("backend", backend, BACKEND_NAMES),
+        threads=None if threads is None else check_positive_int("threads", threads),
+        memory_budget=None if memory_budget is None else check_positive_int("memory_budget", memory_budget),
+    )
 
 
 def backend_status() -> dict[str, tuple[bool, str]]:

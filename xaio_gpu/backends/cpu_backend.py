@@ -9,6 +9,7 @@ from ..kernels.packed_conversion import SOFTMAX
 from ..kernels.packed_tables import PackedTables
 from .arrays import Array, Codes, ImportanceEntries
 from .compiled_algebra import CompiledAlgebra
+from .cpu_leaves import CpuLeafOperations
 from .cpu_reasons import CpuReasonOperations
 from .cpu_rows import CpuRowOperations
 from .cpu_solver import CpuSolver
@@ -34,7 +35,7 @@ def _multipliers(array: np.ndarray | None, block: slice) -> np.ndarray:
     return np.empty(0, np.int64) if array is None else _writable(array[block])
 
 
-class CpuBackend(CpuRowOperations, CpuReasonOperations, Backend):
+class CpuBackend(CpuRowOperations, CpuReasonOperations, CpuLeafOperations, Backend):
     """The back end that runs Numba kernels on a pool of threads, by default one for each core."""
 
     name = "cpu"

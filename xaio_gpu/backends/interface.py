@@ -1,4 +1,4 @@
-"""The interface of a back end: operations on rows, look-ups in packed tables, and LIDE's solver."""
+"""The interface of a back end: operations on rows, look-ups in packed tables, trees' leaves, and LIDE's solver."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,10 +8,11 @@ import numpy as np
 from ..common.progress import ProgressCallback
 from .arrays import Codes, ImportanceEntries
 from .game import Game
+from .leaf_operations import LeafOperations
 from .reason_operations import ReasonOperations
 
 
-class Backend(ReasonOperations, ABC):
+class Backend(ReasonOperations, LeafOperations, ABC):
     """The base class of the back ends, which adds LIDE's solver to the operations on rows and on tables.
 
     The methods that it adds take and return arrays in main memory.

@@ -60,6 +60,7 @@ class JobCosts(NamedTuple):
 FIT = JobCosts(cpu=13e-9, kernels=0.34e-9, upload=UPLOAD_SECONDS, launches=0.05)  # all of a fit's passes
 NEW_ROWS = JobCosts(cpu=24e-9, kernels=0.35e-9, upload=UPLOAD_SECONDS, launches=0.0024)
 SOLVE = JobCosts(cpu=1.2e-9, kernels=7.6e-12, upload=0, launches=0.05)  # LIDE's
+TREE_SHAP = JobCosts(cpu=0.25e-9, kernels=10e-12, upload=0, launches=0.01)  # `kernels` is an estimate
 
 
 def max_worths(levels: Sequence[int], patterns: int, targets: int) -> int:

@@ -12,6 +12,11 @@ from ..backends.arrays import Array, to_host
 from ..backends.reason_operations import SolvedBlock
 from ..counting.coded_rows import CodedRows
 
+NO_INTERACTIONS = (
+    "Interactions need a fit by the direct or the smoothed engine. LIDE and fits in older file formats have none. "
+    "Fit with importance_engine='direct' or 'smoothed'."
+)
+
 BlockSolver = Callable[[slice], tuple[SolvedBlock, Array]]
 """A function that returns the results of a block of patterns, and their codes[feature, pattern]."""
 
@@ -69,6 +74,27 @@ class PatternResults(ABC):
         """Return `support` on a back end."""
         return backend.put(self.support)
 
+    @property
+    def link(self) -> str:
+        """The name of the scale on which the values are exact."""
+        return "identity"
+
+    def link_base_values(self) -> np.ndarray:
+        """Return the base of `link_values` for each target. It is needed only if there is a link."""
+        raise NotImplementedError
+
+    def link_values(self, rows: CodedRows) -> np.ndarray:
+        """Return the rows' exact Shapley values on the link's scale, as [row, feature, target]."""
+        return self.values[rows.pattern]
+
+    def interacting_pairs(self) -> Sequence[tuple[int, int]]:
+        """Return the pairs of features whose interaction may be other than 0."""
+        raise ValueError(NO_INTERACTIONS)
+
+    def interactions(self, rows: CodedRows, pairs: Sequence[tuple[int, int]]) -> np.ndarray:
+        """Return the rows' Shapley interaction indices on the link's scale, as [row, pair, target]."""
+        raise ValueError(NO_INTERACTIONS)
+
     def numpy_cost(self) -> float:
         """Return about how many elements NumPy would process, beyond copying them, to give the values."""
         return 0
@@ -82,7 +108,7 @@ class PatternResults(ABC):
 
 @dataclass
 class SolvedResults(PatternResults):
-    """Results that are all computed already, as those of LIDE and of tree SHAP are."""
+    """Results that are all computed already, as LIDE's are."""
 
     codes: np.ndarray
     values: np.ndarray

@@ -201,12 +201,20 @@ class TableResults(PatternResults):
 
             return _by_row(self._fill(look_up, looked_up, width, None, FLOAT64, host), rows, host)
 
+    @property
+    def link(self) -> str:
+        return self.tables.units.link.name
+
+    def link_base_values(self) -> np.ndarray:
+        return np.append(self.tables.link_base, -self.tables.link_base)[: len(self.form.names)]
+
+    def interacting_pairs(self) -> Sequence[tuple[int, int]]:
+        return self.tables.pairs
+
     def link_values(self, rows: CodedRows) -> np.ndarray:
-        """Return the rows' exact Shapley values on the link's scale, as [row, feature, target]."""
         return self._row_sums(self.tables.value_tables, self.tables.solved_features, self.tables.width, rows)
 
     def interactions(self, rows: CodedRows, pairs: Sequence[tuple[int, int]]) -> np.ndarray:
-        """Return the rows' Shapley interaction indices on the link's scale, as [row, pair, target]."""
         return self._row_sums(self.tables.interaction_tables(pairs), range(len(pairs)), len(pairs), rows)
 
 

@@ -15,7 +15,6 @@ from ..common import options
 from ..encoding.codebook import Coding
 from ..encoding.roles import Names
 from ..encoding.target_form import TargetForm
-from ..engine.table_results import TableResults
 from ..reasons import reason_codes, top_reasons
 from ..reasons.citing import ReasonOptions, Wording
 from ..results.explained import ExplainedRows, count_ahead_and_tied, names_index, positions_of
@@ -25,11 +24,6 @@ from .levels import FeatureLevels, explained_levels
 
 if TYPE_CHECKING:
     import shap
-
-NO_INTERACTIONS = (
-    "Interactions need a fit by the direct or the smoothed engine. LIDE, tree SHAP and fits in older file formats "
-    "have none. Fit with importance_engine='direct' or 'smoothed'."
-)
 
 
 def as_ids(ids: Sequence[Hashable]) -> list[Hashable]:
@@ -111,7 +105,7 @@ class Explanation:
     @property
     def shape(self) -> tuple[int, int, int]:
         """The shape of `values`: (rows, features, targets)."""
-        return len(self), len(self._explained.codebook), len(self._explained.target.names)
+        return len(self), len(self.feature_names), len(self._explained.target.names)
 
     @property
     def feature_names(self) -> list[Hashable]:
@@ -184,27 +178,22 @@ class Explanation:
     @property
     def link(self) -> str:
         """The scale on which the effects add up, and of `link_values`: "identity", "logit" or "log"."""
-        tables = self._explained.fit_info.tables
-        return tables.units.link.name if tables else "identity"
+        return self._explained.patterns.link
 
     @property
     def link_values(self) -> np.ndarray:
         """The exact Shapley values on the scale that `link` names, with shape (rows, features, targets)."""
-        patterns = self._explained.patterns
-        return patterns.link_values(self._explained.rows) if isinstance(patterns, TableResults) else self.values
+        return self._explained.patterns.link_values(self._explained.rows)
 
     @property
     def link_base_values(self) -> np.ndarray:
         """The base of `link_values`, with shape (targets,): the fitted rows' mean score on the link's scale."""
-        tables = self._explained.fit_info.tables
-        if tables is None or self.link == "identity":
-            return self.base_values
-        return np.append(tables.link_base, -tables.link_base)[: len(self.target_names)]
+        return self.base_values if self.link == "identity" else self._explained.patterns.link_base_values()
 
     def interactions(self, pairs: Sequence[tuple[Hashable, Hashable]] | None = None) -> pd.DataFrame:
         """Return what pairs of features do only together, as Shapley interaction indices on the link's scale.
 
-        Only the `direct` and `smoothed` engines compute interactions. Otherwise this raises ValueError.
+        LIDE computes no interactions, and raises ValueError.
 
         Args:
             pairs: Pairs of feature names. The default is every pair that interacts. Any other pair gets 0.
@@ -213,10 +202,8 @@ class Explanation:
             A table with a row for each explained row, pair and target: id, feature_1, feature_2, target, interaction.
         """
         patterns = self._explained.patterns
-        if not isinstance(patterns, TableResults):
-            raise ValueError(NO_INTERACTIONS)
         if pairs is None:
-            positions = patterns.tables.pairs
+            positions = patterns.interacting_pairs()
         else:
             positions = [(self._feature_position(a), self._feature_position(b)) for a, b in pairs]
         distinct = list(dict.fromkeys((min(pair), max(pair)) for pair in positions))
@@ -236,18 +223,30 @@ class Explanation:
         )
 
     @property
+    def interaction_values(self) -> np.ndarray:
+        """The interactions as shap arranges them, with shape (rows, features, features, targets).
+
+        Each pair's interaction is split evenly between its two cells. The diagonal holds what remains of each feature's
+        value, so `interaction_values.sum(axis=2)` is `link_values`.
+        """
+        patterns = self._explained.patterns
+        pairs = patterns.interacting_pairs()
+        halves = patterns.interactions(self._explained.rows, pairs) / 2
+        rows, features, targets = self.shape
+        first, second = np.array(pairs, int).reshape(-1, 2).T
+        square = np.zeros((rows, features, features, targets))
+        square[:, first, second] = square[:, second, first] = halves
+        square[:, range(features), range(features)] = self.link_values - square.sum(axis=2)
+        return square
+
+    @property
     def data(self) -> np.ndarray:
         """The feature values as they were explained, as an object array with shape (rows, features).
 
         A missing value is None, and a binned number appears as its bin's label. For tree SHAP, whose model saw the
-        numbers, it is the number itself.
+        values themselves, nothing is binned or pooled.
         """
-        data = self._explained.row_labels()
-        for j, amounts in enumerate(self._explained.amounts or []):
-            if amounts is not None:
-                data[:, j] = amounts
-                data[pd.isna(amounts), j] = None
-        return data
+        return self._explained.row_data()
 
     @property
     def codes(self) -> np.ndarray:
@@ -336,7 +335,7 @@ class Explanation:
             {
                 "id": self._explained.ids.repeat(width * targets),
                 "feature": names_index(self.feature_names).take(np.tile(np.arange(width).repeat(targets), rows)),
-                "value": pd.Series(self._explained.row_labels().repeat(targets), dtype=object),
+                "value": pd.Series(self.data.repeat(targets), dtype=object),
                 "target": names_index(self.target_names).take(np.tile(np.arange(targets), rows * width)),
                 "shapley_value": self.values.ravel(),
             },

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import dask
 import dask.array
@@ -17,6 +17,7 @@ from ..backends import Hardware, Runner
 from ..backends.runner import warn_of_fallback
 from ..counting.coded_rows import CodedRows
 from ..encoding.roles import find_column_loosely
+from ..encoding.target_form import TargetForm
 from ..engine.fitted_engine import FittedEngine
 from ..files.writing import atomic_folder
 from ..reasons import reason_codes
@@ -137,6 +138,22 @@ def _to_frame(explained: ExplainedRows) -> pd.DataFrame:
     return Explanation(explained).to_frame()
 
 
+class LazyHeader(NamedTuple):
+    """What is known of a lazy explanation before any row is explained."""
+
+    feature_names: list[Hashable]
+    target: TargetForm
+    base_values: np.ndarray
+    fit_id: str | None
+
+    @classmethod
+    def of(cls, engine: FittedEngine) -> "LazyHeader":
+        """Return the header of a fit's explanations."""
+        return cls(
+            [coding.name for coding in engine.codebook], engine.target, engine.base_values, engine.fit_info.fit_id
+        )
+
+
 class LazyExplanation:
     """The explanation of the rows of a Dask DataFrame. No row is explained until a result is computed.
 
@@ -147,26 +164,41 @@ class LazyExplanation:
     def __init__(
         self,
         df: DaskFrame,
+        needed: list[Hashable],
+        header: LazyHeader,
+        make_state: Callable[[Hardware], Any],
+        hardware: Hardware,
+        check: feed_check.FeedCheck | None = None,
+    ) -> None:
+        self._df = df
+        self._needed = needed  # the columns to read
+        self._header = header
+        self._make_state = make_state  # Its result explains a partition, as `_SharedTaskState` does.
+        self._hardware = hardware
+        self._check = check
+
+    @classmethod
+    def of_new(
+        cls,
+        df: DaskFrame,
         engine: FittedEngine,
         max_work: float,
         hardware: Hardware,
-        id_col: IdChoice = None,
-        check: feed_check.FeedCheck | None = None,
-        fitted: Reader[CodedRows] | None = None,
-    ) -> None:
-        mapping = ColumnMapping.of(Table.of(df), engine, id_col)  # raises now if a column is missing
-        self._df = df
-        self._needed = list(df.columns) if fitted else mapping.names
-        self._engine = engine
-        self._make_state = partial(_SharedTaskState, engine, fitted, max_work, id_col)
-        self._hardware = hardware
-        self._check = check
+        id_col: IdChoice,
+        check: feed_check.FeedCheck | None,
+    ) -> "LazyExplanation":
+        """Return the explanation of new rows. Raise ValueError now if a column is missing."""
+        needed = ColumnMapping.of(Table.of(df), engine, id_col).names
+        make_state = partial(_SharedTaskState, engine, None, max_work, id_col)
+        return cls(df, needed, LazyHeader.of(engine), make_state, hardware, check)
 
     @classmethod
     def of_fitted(cls, rows: KeptReader[CodedRows], engine: FittedEngine, hardware: Hardware) -> "LazyExplanation":
         """Return the explanation of the rows of a fit on Dask."""
         assert isinstance(rows.pass_runner, DaskSource)
-        return cls(rows.pass_runner.select_columns(rows.reader.columns), engine, 0, hardware, fitted=rows.reader)
+        df = rows.pass_runner.select_columns(rows.reader.columns)
+        make_state = partial(_SharedTaskState, engine, rows.reader, 0, None)
+        return cls(df, list(df.columns), LazyHeader.of(engine), make_state, hardware)
 
     def __getattr__(self, name: str) -> NoReturn:
         if not name.startswith("_") and hasattr(Explanation, name):
@@ -182,27 +214,27 @@ class LazyExplanation:
     @property
     def feature_names(self) -> list[Hashable]:
         """The names of the explained features, best first."""
-        return [coding.name for coding in self._engine.codebook]
+        return list(self._header.feature_names)
 
     @property
     def target_names(self) -> list[Hashable]:
         """The names of the classes, or of the numeric target."""
-        return list(self._engine.target.names)
+        return list(self._header.target.names)
 
     @property
     def base_values(self) -> np.ndarray:
         """The mean target of the fitted rows, with shape (targets,)."""
-        return self._engine.base_values
+        return self._header.base_values.copy()
 
     @property
     def units(self) -> str:
-        """The units of the Shapley values: "probability", or "target" for those of a numeric target."""
-        return self._engine.target.units
+        """The units of the Shapley values, as `Explanation.units` names them."""
+        return self._header.target.units
 
     @property
-    def fit_id(self) -> str:
-        """The hash that identifies the explainer's fit."""
-        return self._engine.fit_info.fit_id
+    def fit_id(self) -> str | None:
+        """The hash that identifies the explainer's fit. None for tree SHAP."""
+        return self._header.fit_id
 
     def _needed_and(self, others: Sequence[Hashable]) -> DaskFrame:
         """Return the frame with just the needed columns and any of `others`, so that no more are read."""

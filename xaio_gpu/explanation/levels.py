@@ -49,6 +49,9 @@ class LevelDetail(NamedTuple):
     min_rows: int = 1  # the fewest rows that any figure may rest on
 
 
+DEFAULT_DETAIL = LevelDetail()
+
+
 @dataclass(frozen=True)
 class _CodeMeans:
     """One feature's rows and mean pushes for each code, from which its levels are made."""
@@ -174,7 +177,9 @@ def fitted_levels(fit: Fit, target: int, detail: LevelDetail) -> dict[Hashable, 
     return {name: by_name[name] for name in fit.global_tables.explainability()["feature"]}
 
 
-def explained_levels(explained: ExplainedRows, feature: int, target: int) -> FeatureLevels:
+def explained_levels(
+    explained: ExplainedRows, feature: int, target: int, detail: LevelDetail = DEFAULT_DETAIL
+) -> FeatureLevels:
     """Return one feature's levels, with the mean Shapley values of these rows."""
     labels = explained.labels[feature]
     codes = explained.patterns.codes[:, feature]
@@ -184,4 +189,4 @@ def explained_levels(explained: ExplainedRows, feature: int, target: int) -> Fea
     by_target = explained.patterns.values[:, feature].T
     sums = np.array([np.bincount(codes, weights * values, labels.size) for values in by_target])
     means = sums / nonzero_divisor(weight_sum)
-    return _CodeMeans(explained.codebook[feature], labels, rows, weight_sum, means, target, LevelDetail()).levels()
+    return _CodeMeans(explained.codebook[feature], labels, rows, weight_sum, means, target, detail).levels()

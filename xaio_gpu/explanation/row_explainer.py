@@ -114,7 +114,7 @@ class RowExplainer:
             from .lazy import LazyExplanation
 
             check = self._feed_check(check_feed)
-            return LazyExplanation(df, self.fit.engine, options.max_work, options.hardware, id_col, check)
+            return LazyExplanation.of_new(df, self.fit.engine, options.max_work, options.hardware, id_col, check)
         explanation, backend_used = self._explain_table(df, options, id_col, check_feed)
         if self.fit.fitted_rows is None:
             self.backend_used = backend_used

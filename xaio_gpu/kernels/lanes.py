@@ -107,15 +107,30 @@ def broadcast(_: TypingContext, value: types.Type) -> Intrinsic:
     return Lanes(dtype)(dtype), lambda context, builder, signature, args: _broadcast(builder, args[0])
 
 
+def _has_bit(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
+    """Emit a vector of truths: lane i says whether bit i of an integer is set."""
+    integers = ir.VectorType(_I64, LANES)
+    chosen = builder.and_(_broadcast(builder, bits), ir.Constant(integers, [1 << i for i in range(LANES)]))
+    return builder.icmp_unsigned("!=", chosen, ir.Constant(integers, None))
+
+
+@intrinsic
+def choose(_: TypingContext, bits: types.Type, if_set: types.Type, if_clear: types.Type) -> Intrinsic:
+    """Return a vector that has the float `if_set` in lane i if bit i of `bits` is set, and otherwise `if_clear`."""
+
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+        return builder.select(_has_bit(builder, args[0]), _broadcast(builder, args[1]), _broadcast(builder, args[2]))
+
+    return Lanes(types.float64)(types.int64, types.float64, types.float64), build
+
+
 @intrinsic
 def where_bit(_: TypingContext, bits: types.Type, value: types.Type) -> Intrinsic:
     """Return a vector that has the integer `value` in lane i if bit i of `bits` is set, and otherwise 0."""
 
     def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
-        integers = ir.VectorType(_I64, LANES)
-        zero = ir.Constant(integers, None)
-        chosen = builder.and_(_broadcast(builder, args[0]), ir.Constant(integers, [1 << i for i in range(LANES)]))
-        return builder.select(builder.icmp_unsigned("!=", chosen, zero), _broadcast(builder, args[1]), zero)
+        zero = ir.Constant(ir.VectorType(_I64, LANES), None)
+        return builder.select(_has_bit(builder, args[0]), _broadcast(builder, args[1]), zero)
 
     return Lanes(types.int64)(types.int64, types.int64), build
 
@@ -149,6 +164,16 @@ def equal_bits(_: TypingContext, array: types.Array, first: types.Type, second: 
 def bit_count(_: TypingContext, bits: types.Type) -> Intrinsic:
     """Return the number of bits that are set in an integer."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(_: TypingContext, bits: types.Type) -> Intrinsic:
+    """Return the position of the lowest bit that is set in an integer other than 0."""
+
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+        return builder.cttz(args[0], ir.IntType(1)(True))
+
+    return types.int64(types.int64), build
 
 
 def _define_operator(function: Callable[..., object], on_integers: str, on_floats: str) -> None:

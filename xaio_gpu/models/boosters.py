@@ -28,15 +28,28 @@ def xgboost_is_linear(model: Model) -> bool:
     return xgboost_settings(model)["gradient_booster"]["name"] == "gblinear"
 
 
-def xgboost_predicting_trees(model: Model) -> Model:
-    """Return a Booster of the trees that the model's own `predict` uses.
+def xgboost_predicting_rounds(model: Model) -> int:
+    """Return how many rounds the model's own `predict` uses, or 0 for all.
 
     After early stopping, the wrapper stops at its best round. A Booster goes on to its last.
     """
+    return 0 if model is xgboost_booster(model) else getattr(model, "best_iteration", -1) + 1
+
+
+def xgboost_predicting_trees(model: Model) -> Model:
+    """Return a Booster of the trees that the model's own `predict` uses."""
+    rounds = xgboost_predicting_rounds(model)
+    return xgboost_booster(model)[:rounds] if rounds else xgboost_booster(model)
+
+
+def xgboost_categories(model: Model) -> dict[int, list[object]]:
+    """Return the labels of each categorical column, by its position. XGBoost keeps them from version 3.1 on."""
     booster = xgboost_booster(model)
-    if model is booster or not hasattr(model, "best_iteration"):
-        return booster
-    return booster[: model.best_iteration + 1]
+    if "c" not in (booster.feature_types or []) or not hasattr(booster, "get_categories"):
+        return {}
+    kept = booster.get_categories(export_to_arrow=True)
+    columns = [] if kept.empty() else kept.to_arrow()
+    return {position: labels.to_pylist() for position, (_, labels) in enumerate(columns) if labels is not None}
 
 
 def is_vector_leaf_error(error: Exception) -> bool:

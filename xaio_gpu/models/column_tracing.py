@@ -11,8 +11,7 @@ import pandas as pd
 
 from ..tables.libraries import library
 from .aliases import Model, ModelInput, PipelineStep
-from .boosters import lightgbm_names
-from .inspection import input_names, is_from_package, unwrap
+from .inspection import fitted_width, input_names, is_from_package, is_sklearn, match_names, unwrap
 
 SourceColumns = list[frozenset[int]]
 """For each column at some point of a pipeline, the positions of the user's columns that it is made from."""
@@ -62,7 +61,7 @@ def _selected_positions(step: PipelineStep, selection: ColumnSelector, width: in
     return selected.tolist()
 
 
-def _trace_chain(steps: list[PipelineStep], sources: SourceColumns, following: PipelineStep) -> SourceColumns:
+def trace_steps(steps: list[PipelineStep], sources: SourceColumns, following: PipelineStep) -> SourceColumns:
     """Trace the sources through one step after another. `following` is the step that takes the last one's output."""
     for step, next_step in itertools.pairwise([*steps, following]):
         sources = _trace(step, sources, next_step)
@@ -104,34 +103,65 @@ def _trace_by_names(step: PipelineStep, sources: SourceColumns, following: Pipel
     names_after = input_names(following)
     if function is None or isinstance(function, np.ufunc):
         return sources
-    if names_before and names_after and set(names_after) <= set(names_before):
-        return [sources[names_before.index(name)] for name in names_after]
+    if names_before and names_after and None not in (kept := match_names(names_before, names_after)):
+        return [sources[names_before.index(name)] for name in kept]
     raise ValueError(
         f"The pipeline's {type(step).__name__} does not say which columns its outputs come from. Give it "
         "get_feature_names_out (for a FunctionTransformer, feature_names_out=), or use permutation_importance."
     )
 
 
-def _trace_by_markers(step: PipelineStep, sources: SourceColumns) -> SourceColumns:
+def _encoded_columns(step: PipelineStep) -> dict[str, str]:
+    """Return the input behind each column that an encoder of category_encoders or Feature-engine spreads it over."""
+    if is_from_package(step, "category_encoders") and isinstance(getattr(step, "mapping", None), list):
+        tables = [(str(entry["col"]), entry["mapping"]) for entry in step.mapping]
+        return {str(output): column for column, table in tables for output in getattr(table, "columns", [])}
+    if is_from_package(step, "feature_engine") and type(step).__name__ in ("OneHotEncoder", "StringSimilarityEncoder"):
+        return {f"{column}_{label}": str(column) for column, labels in step.encoder_dict_.items() for label in labels}
+    return {}
+
+
+def _trace_by_own_names(step: PipelineStep, sources: SourceColumns) -> SourceColumns:
+    """Trace the sources through a step that names its outputs only after the names that it was fitted with.
+
+    An output comes from the input that the step lists for it, or else from those that its name holds, as "a_div_b"
+    holds "a" and "b".
+    """
+    names = [*map(str, getattr(step, "feature_names_in_", range(len(sources))))]
+    listed = _encoded_columns(step)
+    any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    traced: SourceColumns = []
+    for output in map(str, step.get_feature_names_out()):
+        inputs = [listed[output]] if output in listed else re.findall(f"(?<![^\\W_])(?:{any_name})(?![^\\W_])", output)
+        if not inputs or (output not in listed and output not in names and any(map(str.isdigit, inputs))):
+            raise ValueError(
+                f"The pipeline's {type(step).__name__} does not say which columns its output {output!r} comes from. In "
+                "a ColumnTransformer, give it one column at a time; or use permutation_importance."
+            )
+        traced.append(frozenset().union(*(sources[names.index(name)] for name in inputs)))
+    return traced
+
+
+def _trace_by_markers(step: PipelineStep, sources: SourceColumns) -> SourceColumns | None:
     """Trace the sources by naming the step's inputs with markers, and finding those in its outputs' names.
 
-    The markers hold control characters, so that no category in an output's name is taken for one.
+    The markers hold control characters, so that no category in an output's name is taken for one. The result is None
+    if the step ignores them.
     """
     unnamed = copy.copy(step)
     vars(unnamed).pop("feature_names_in_", None)
     markers = [f"\x02{position}\x03" for position in range(len(sources))]
 
+    try:
+        output_names = unnamed.get_feature_names_out(markers)
+    except (AttributeError, KeyError, TypeError, ValueError):  # It takes no names but its own.
+        return None
     traced: SourceColumns = []
-    for output_name in unnamed.get_feature_names_out(markers):
+    for output_name in output_names:
         marked_positions = re.findall("\x02(\\d+)\x03", str(output_name))
         inputs = [sources[int(position)] for position in marked_positions]
         traced.append(frozenset().union(*inputs))
-    if not all(traced):
-        raise ValueError(
-            f"The pipeline's {type(step).__name__} mixes columns, so importance cannot be traced back to yours. "
-            "Use permutation_importance."
-        )
-    return traced
+    return traced if all(traced) else None
 
 
 def _trace(step: PipelineStep, sources: SourceColumns, following: PipelineStep = None) -> SourceColumns:
@@ -141,7 +171,7 @@ def _trace(step: PipelineStep, sources: SourceColumns, following: PipelineStep =
     if step is None or step == "passthrough":
         return sources
     if hasattr(step, "steps"):
-        return _trace_chain([inner for _, inner in step.steps], sources, following)
+        return trace_steps([inner for _, inner in step.steps], sources, following)
     if hasattr(step, "transformer_list"):
         return _trace_union(step, sources)
     if hasattr(step, "output_indices_"):
@@ -151,35 +181,42 @@ def _trace(step: PipelineStep, sources: SourceColumns, following: PipelineStep =
     if callable(getattr(step, "feature_names_out", None)):  # The user's function needs the real names, not markers.
         reader_of_outputs = SimpleNamespace(feature_names_in_=step.get_feature_names_out())
         return _trace_by_names(step, sources, reader_of_outputs)
-    return _trace_by_markers(step, sources)
+    if is_sklearn(step, "ClassNamePrefixFeaturesOutMixin"):
+        raise ValueError(
+            f"The pipeline's {type(step).__name__} mixes columns, so importance cannot be traced back to yours. "
+            "Use permutation_importance."
+        )
+    return _trace_by_markers(step, sources) or _trace_by_own_names(step, sources)
 
 
-def column_shares(model: Model, width: int, names: list[Hashable] | None = None) -> tuple[np.ndarray, list[Hashable]]:
+def check_traced(sources: SourceColumns, width: int) -> None:
+    """Raise ValueError unless a pipeline's steps were traced to as many columns as its estimator sees."""
+    if len(sources) != width:
+        raise ValueError(
+            f"The pipeline's steps name {len(sources)} outputs, but its model was fitted on {width}. Give each step a "
+            "get_feature_names_out that names them all, or use permutation_importance."
+        )
+
+
+def input_width(model: Model) -> int:
+    """Return the number of columns that a fitted model takes. A step that does not say is taken to keep them all."""
+    steps, estimator = split_pipeline(model)
+    return next(filter(None, map(fitted_width, [*steps, estimator])), 0)
+
+
+def column_shares(model: Model, width: int) -> tuple[np.ndarray, list[Hashable]]:
     """Return how to share each encoded column's importance among the user's columns, and those columns' names.
 
     The shares are [encoded column, user's column], and each row sums to 1. A column that is made from several, such as
-    their product, is split evenly.
+    their product, is split evenly. The names are those that the model knows, or else positions.
 
     Args:
         width: The number of encoded columns, which the pipeline's last step sees.
-        names: The names of the user's columns. By default, those that the model knows, or else their positions.
     """
     steps, estimator = split_pipeline(model)
-    first_step = steps[0] if steps else estimator
-    if names is None and not steps and is_from_package(estimator, "lightgbm"):
-        names = lightgbm_names(estimator)
-    if not names:
-        names = input_names(first_step)
-    if not names:
-        names = list(range(getattr(first_step, "n_features_in_", width)))
-
-    user_columns = [frozenset([position]) for position in range(len(names))]
-    sources = _trace_chain(steps, user_columns, estimator)
-    if len(sources) != width:
-        raise ValueError(
-            f"The pipeline turns {len(names)} columns into {width} in a way that cannot be traced. Give each of its "
-            "steps a get_feature_names_out, or use permutation_importance."
-        )
+    names = input_names(steps[0] if steps else estimator) or [*range(input_width(model) or width)]
+    sources = trace_steps(steps, [frozenset([position]) for position in range(len(names))], estimator)
+    check_traced(sources, width)
     shares = np.zeros((width, len(names)))
     for row, made_from in zip(shares, sources, strict=True):
         row[list(made_from)] = 1 / len(made_from)

@@ -1,6 +1,7 @@
 """A table's columns for the model methods, read and coded as a fit would read and code them."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -8,14 +9,17 @@ import numpy as np
 import pandas as pd
 
 from ..backends import NUMPY
+from ..backends.kept import KeptArray
 from ..common.progress import ProgressCallback, no_progress
 from ..encoding.codebook import Coding
 from ..encoding.features import ColumnOptions, Identifier
 from ..encoding.roles import Roles
+from ..encoding.value_states import ValueState
 from ..profiling.decimal_marks import MarkFinder
 from ..profiling.feature_coding import CodingContext, decide_column
 from ..profiling.scope import ColumnReader, Scope
 from ..profiling.text_columns import ParsedColumn, detect_amounts, gather_signs
+from ..results.input_rows import RowStates
 from ..tables.column_forms import CodedColumn, NumberColumn, object_array
 from ..tables.column_reading import read_column
 from ..tables.partition import Partition
@@ -23,7 +27,7 @@ from ..tables.source import Answer, PassPlan, PassRunner, run_plan
 from ..tables.table import Table
 from ..text import parsing
 from ..text.labels import MAX_FEW_LEVELS, OTHER
-from ..text.spelling import Spelling, UnclearError
+from ..text.spelling import Reading, Spelling, UnclearError
 
 
 class _HostRunner(PassRunner):
@@ -102,8 +106,9 @@ def _describe_column(table: Table, name: Hashable, context: CodingContext) -> De
     except UnclearError as error:  # The model reads it in its own way.
         decided = Identifier(name, str(error))
     if isinstance(decided, Identifier):
-        one_label = Coding(name, object_array([OTHER]), is_pooled=True)
-        return DescribedColumn(one_label, np.zeros(table.rows, np.int32), amounts)
+        is_missing = table.host_column(name).isna().to_numpy()
+        labels = object_array([OTHER, None] if is_missing.any() else [OTHER])
+        return DescribedColumn(Coding(name, labels, is_pooled=True), is_missing.astype(np.int32), amounts)
     codes = NUMPY.pack([decided.coding.encode(column, NUMPY)[0]]).values
     rows = np.bincount(codes, minlength=decided.coding.labels.size)
     return DescribedColumn(decided.narrowed(rows).coding, np.cumsum(rows > 0)[codes] - 1, amounts)
@@ -116,3 +121,19 @@ def describe_columns(table: Table, names: Sequence[Hashable]) -> list[DescribedC
         Scope(), table.rows, is_distributed=False, learns=False, named=frozenset(names), mark_finder=mark_finder
     )
     return [_describe_column(table, name, context) for name in names]
+
+
+def missing_states(column: DescribedColumn) -> RowStates:
+    """Return states that flag a column's missing values, however many there are, and nothing else."""
+    label_states = column.coding.label_states
+    states = np.where(label_states == ValueState.MISSING, label_states, ValueState.KNOWN).astype(np.int8)
+    return RowStates(replace(column.coding, baseline=None), KeptArray(states[column.codes]))
+
+
+def states_against(table: Table, name: Hashable, coding: Coding) -> RowStates:
+    """Return the states of a column's values, as a fit with this coding would flag them in new rows."""
+    if coding.baseline is None:  # An identifier.
+        return missing_states(describe_columns(table, [name])[0])
+    coding = replace(coding, name=name)
+    (checked,) = coding.encode_new_rows({name: lambda: _read_on_host(table, name)}, NUMPY, Reading()).checked
+    return RowStates(coding, KeptArray(NUMPY.look_up(checked.states, checked.codes)))

@@ -5,42 +5,26 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from ..backends import Hardware
 from ..results.explained import names_index
 from ..results.fit_result import Fit
 from ..selection.preparation import preparation_table
 from .aliases import Model, PerRow
 from .column_tracing import final_estimator
-from .inspection import inner_model
+from .inspection import match_names
+from .model_explainer import ModelExplainer
 from .permutation import permutation_importance
 from .scoring import Metric
-from .tree_importance import impurity_importance, shap_explain
+from .tree_importance import impurity_importance
 
-MAX_SHAP_WORK = 2.56e7  # the budget of leaves × rows: 1,000 rows of the smallest default forest
-SHAP_MIN_ROWS = 300  # With fewer, the ranking changes from one sample to the next.
-SHAP_MAX_ROWS = 10_000
-
-
-def _leaf_count(model: Model) -> int:
-    """Return the number of leaves in the model's scikit-learn trees. A booster counts as 0: its SHAP is fast."""
-    estimator = final_estimator(model)
-    if hasattr(estimator, "tree_"):
-        return int(estimator.tree_.n_leaves)
-    inner = inner_model(estimator)
-    members = getattr(estimator, "estimators_", []) if inner is None else [inner]
-    return sum(map(_leaf_count, members.ravel() if isinstance(members, np.ndarray) else members))
+MAX_SHAP_ROWS = 20_000
 
 
 def forest_note(model: Model) -> str:
     """Return the note that describes the default forest."""
     trees = final_estimator(model).estimators_
-    max_leaves = max(map(_leaf_count, trees))
+    max_leaves = max(tree.get_n_leaves() for tree in trees)
     return f"model: a random forest of {len(trees)} trees, with up to {max_leaves:,} leaves each."
-
-
-def _shap_row_count(model: Model, available_rows: int) -> int:
-    """Return how many rows to explain: enough for a stable ranking, and more if they take only seconds."""
-    affordable_rows = MAX_SHAP_WORK / max(1, _leaf_count(model))
-    return int(min(available_rows, SHAP_MAX_ROWS, max(SHAP_MIN_ROWS, affordable_rows)))
 
 
 def _why_left_out(role: str, action: str, detail: str) -> str:
@@ -83,13 +67,13 @@ class ImportanceTable:
             self._leave_blank("impurity", error)
 
     def add_shap(self, seed: int) -> None:
-        """Add the mean |SHAP value| on a sample of X, or a blank column and the reason if there are no values."""
+        """Add the mean |SHAP value| of X's rows, or a blank column and the reason if there are no values."""
         try:
-            sample = self._X.sample(_shap_row_count(self._model, len(self._X)), random_state=seed)
-            explanation = shap_explain(self._model, sample)
-            self.notes.append(
-                f"shap: the mean |value| on {len(explanation):,} held-out rows, in units of {explanation.units}."
-            )
+            is_sampled = len(self._X) > MAX_SHAP_ROWS
+            rows = self._X.sample(MAX_SHAP_ROWS, random_state=seed) if is_sampled else self._X
+            explanation = ModelExplainer(self._model, rows.shape[1], None, None, Hardware()).explain(rows)
+            which = f"{len(rows):,} of the {len(self._X):,}" if is_sampled else f"all {len(rows):,}"
+            self.notes.append(f"shap: the mean |value| on {which} held-out rows, in units of {explanation.units}.")
             self._columns["shap"] = self._in_column_order(explanation.global_importance())
         except ValueError as error:
             self._leave_blank("shap", error)
@@ -123,11 +107,5 @@ class ImportanceTable:
 
     def _in_column_order(self, ranked: pd.DataFrame, column: str = "importance") -> np.ndarray:
         """Return one column of a ranking in the order of X's columns, with NaN for any that it does not rank."""
-        by_feature = dict(zip(ranked["feature"], ranked[column], strict=True))
-        values = []
-        for name in self._X.columns:
-            # A model may know a name only as text, and LightGBM writes underscores for spaces.
-            spellings = (name, str(name).replace(" ", "_"), str(name))
-            matches = [by_feature[spelling] for spelling in spellings if spelling in by_feature]
-            values.append(matches[0] if matches else np.nan)
-        return np.array(values)
+        by_column = dict(zip(match_names(list(self._X.columns), list(ranked["feature"])), ranked[column], strict=True))
+        return np.array([by_column.get(name, np.nan) for name in self._X.columns])

@@ -11,6 +11,7 @@ from ..tables.libraries import as_plain_array, is_cudf
 from ..tables.table import Table
 from .aliases import Model, ModelInput, PerRow
 from .boosters import lightgbm_names
+from .model_rows import is_sparse
 
 
 def as_host_array(values: PerRow) -> np.ndarray:
@@ -26,11 +27,6 @@ def is_from_package(model: Model, *packages: str) -> bool:
 def is_sklearn(model: Model, *class_names: str) -> bool:
     """Return whether the model is an instance of one of these scikit-learn classes, without importing them."""
     return any(cls.__name__ in class_names and cls.__module__.startswith("sklearn.") for cls in type(model).__mro__)
-
-
-def to_dense(matrix: ModelInput) -> ModelInput:
-    """Return a sparse matrix as an array, and anything else unchanged."""
-    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
 
 
 def unwrap(model: Model) -> Model:
@@ -52,51 +48,74 @@ def inner_model(model: Model) -> Model | None:
 
 
 def input_names(model: Model) -> list[Hashable] | None:
-    """Return the names of the columns that the model was fitted on, or None if it does not know them."""
-    if is_from_package(model, "lightgbm"):  # It renames columns, and makes up names for an array's.
-        return None
-    names = getattr(model, "feature_names_in_", None)
-    if names is None:
-        names = getattr(model, "feature_names", None)
-    return None if names is None else [str(name) for name in names]
-
-
-def _describe_difference(given: Sequence[Hashable], fitted: Sequence[Hashable]) -> str:
-    """Return, in words, how the given column names differ from the fitted ones."""
-    missing = [name for name in fitted if name not in given]
-    extra = [name for name in given if name not in fitted]
-    differences = []
-    if missing:
-        differences.append(f"it lacks {missing}")
-    if extra:
-        differences.append(f"it also has {extra}")
-    return "; ".join(differences) or "their order differs"
-
-
-def checked_input(model: Model, X: ModelInput) -> Table:
-    """Return X as a table. Raise ValueError unless it has rows, and the columns that the model was fitted on."""
-    table = Table(X)
-    model = unwrap(model)
-    fitted = input_names(model)
-    table.check_columns(table.names, "feature")
-    if not table.rows:
-        raise ValueError("X is empty: it has no rows. Check the step that loaded or filtered it.")
-
-    given = [str(name) for name in table.names]
+    """Return the names of the columns that the model was fitted on, as it spells them, or None if it knows none."""
     if is_from_package(model, "lightgbm"):
-        fitted = lightgbm_names(model)
-        given = [name.replace(" ", "_") for name in given]
-    # A wrapper around LightGBM repeats its names: with underscores for spaces, or made up for an array.
-    underscored = [name.replace(" ", "_") for name in given]
-    made_up = [f"Column_{position}" for position in range(len(given))]
-    is_renamed = fitted in (underscored, made_up)
-    if fitted is not None and hasattr(X, "columns") and given != fitted and not is_renamed:
-        raise ValueError(f"X's columns are not the model's: {_describe_difference(given, fitted)}. Pass X[{fitted}].")
+        return lightgbm_names(model)
+    for attribute in ("feature_names_in_", "feature_names_", "feature_names"):
+        if (names := getattr(model, attribute, None)) is not None:
+            names = [*map(str, names)]
+            # For an array, CatBoost makes up the first of these, and a wrapper around LightGBM repeats the second.
+            made_up = ([f"{prefix}{position}" for position in range(len(names))] for prefix in ("", "Column_"))
+            is_made_up = names in made_up and not is_from_package(model, "xgboost")
+            return None if is_made_up else names
+    return None
 
-    fitted_width = getattr(model, "n_features_in_", len(given))
-    if fitted_width != len(given):
-        raise ValueError(f"X has {len(given)} columns, but the model was fitted on {fitted_width}. Pass the same ones.")
-    return table
+
+def _spellings(name: Hashable) -> list[str]:
+    """Return the ways in which a model may have written a column's name: as text, XGBoost's way and LightGBM's."""
+    joined = " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+    return [str(name), joined, str(name).replace(" ", "_")]
+
+
+def match_names(given: Sequence[Hashable], fitted: Sequence[Hashable]) -> list[Hashable | None]:
+    """Return, for each of a model's names, the given column that it means, or None if there is none."""
+    meant: dict[Hashable, Hashable] = {}
+    for spellings in reversed([*zip(*map(_spellings, given), strict=True)]):  # The exact spelling comes last, and wins.
+        meant.update(zip(spellings, given, strict=True))
+    return [meant.get(str(name)) for name in fitted]
+
+
+def _check_names(given: list[Hashable], fitted: list[Hashable], role: str) -> None:
+    """Raise ValueError unless the given columns are the fitted ones, in their order. The advice has the given names."""
+    if given == fitted or (meant := match_names(given, fitted)) == given:
+        return
+    if None in meant:
+        missing = [name for name, column in zip(fitted, meant, strict=True) if column is None]
+        others = [name for name in given if name not in meant]
+        difference = f"it lacks {missing}; it also has {others}" if others else f"it lacks {missing}"
+        raise ValueError(f"{role}'s columns are not the model's: {difference}. Add what it lacks, or rename a column.")
+    extra = [name for name in given if name not in meant]
+    difference = f"it also has {extra}" if extra else "their order differs"
+    raise ValueError(f"{role}'s columns are not the model's: {difference}. Pass {role}[{meant}].")
+
+
+def checked_names(model: Model, X: ModelInput, role: str = "X") -> list[Hashable]:
+    """Return the names of X's columns, or their positions. Raise ValueError unless X has rows and suits the model."""
+    model = unwrap(model)
+    if is_sparse(X):
+        rows, names = X.shape[0], [*range(X.shape[1])]
+    else:
+        table = Table(X)
+        rows, names = table.rows, table.names
+        if len(set(names)) < len(names):
+            table.check_columns(names, "feature")
+    if not rows:
+        raise ValueError(f"{role} is empty: it has no rows. Check the step that loaded or filtered it.")
+    if hasattr(X, "columns") and (fitted := input_names(model)) is not None:
+        _check_names(names, fitted, role)
+    width = fitted_width(model) or len(names)
+    if width != len(names):
+        raise ValueError(f"{role} has {len(names)} columns, but the model was fitted on {width}. Pass the same ones.")
+    return names
+
+
+def fitted_width(model: Model) -> int | None:
+    """Return the number of columns that the model was fitted on, or None if it does not say."""
+    if is_from_package(model, "catboost"):
+        return len(model.feature_names_)
+    if is_from_package(model, "xgboost", "lightgbm") and not hasattr(model, "fit"):
+        return model.num_features() if hasattr(model, "num_features") else model.num_feature()
+    return getattr(model, "n_features_in_", None)
 
 
 def ranking_table(names: Sequence[Hashable], importance: np.ndarray, **other_columns: np.ndarray) -> pd.DataFrame:

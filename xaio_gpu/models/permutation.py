@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..common.options import check_positive_int
-from ..tables.frames import mixed_rows
 from ..tables.table import Table
 from .aliases import Model, ModelInput, PerRow
-from .inspection import as_host_array, checked_input, ranking_table
+from .inspection import as_host_array, checked_names, ranking_table
+from .model_rows import is_sparse, mixed_rows
 from .scoring import TRIAL_ROWS, Metric, Scorer
 from .shuffling import Predictor
 
@@ -126,7 +126,8 @@ def permutation_importance(
 
     Args:
         model: Anything with `predict`, or a function of X. A row's output must depend on that row alone.
-        X: Held-out rows, as the model takes them: a frame of pandas, Polars, PyArrow or cuDF, or an array.
+        X: Held-out rows, as the model takes them: a frame of pandas, Polars, PyArrow or cuDF, an array or a
+            sparse matrix.
         y: Their targets.
         metric: accuracy, auc, kappa, mcc, rmse, mae, mape; a function of (y_true, y_pred); or a list of these.
             A function gets scores instead of predictions if its second argument is named y_score or y_proba.
@@ -140,7 +141,10 @@ def permutation_importance(
         A table of feature, importance, std and rank, where importance and std are the mean and the standard deviation
         over the repeats. For a list of metrics, it has a first column `metric`, and one ranking after another.
     """
-    table = checked_input(model, X)
+    names = checked_names(model, X)
+    X = X.tocsr() if is_sparse(X) else X
+    # The table of a sparse matrix has only its shape, which takes no memory.
+    table = Table(np.broadcast_to(0.0, X.shape) if is_sparse(X) else X)
     repeats = check_positive_int("n_repeats", n_repeats)
     sample_rows = table.rows if n_samples is None else min(table.rows, check_positive_int("n_samples", n_samples))
     _check_length("y", y, table.rows)
@@ -150,7 +154,7 @@ def permutation_importance(
 
     trial_rows = mixed_rows(X, np.arange(min(table.rows, TRIAL_ROWS)))
     scorer = Scorer(model, metric, y, trial_rows)
-    predictor = Predictor(X, table, scorer, batch_rows=max(1, MAX_BATCH_CELLS // len(table.names)))
+    predictor = Predictor(X, table, scorer, batch_rows=max(1, MAX_BATCH_CELLS // len(names)))
     scorer.orient(predictor.outputs)
 
     shuffles = _Shuffles(table.rows, sample_rows, repeats, seed)

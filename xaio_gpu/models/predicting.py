@@ -83,8 +83,9 @@ def with_classifier_methods(model: Model, trial_rows: ModelInput) -> Model:
 
 
 def is_classifier(model: Model) -> bool:
-    """Return whether the model has `classes_`."""
-    return getattr(model, "classes_", None) is not None
+    """Return whether the model has `classes_`. Those of CatBoost's regressors are empty."""
+    classes = getattr(model, "classes_", None)
+    return classes is not None and len(classes) > 0
 
 
 def is_regressor(model: Model) -> bool:

@@ -2,7 +2,7 @@
 
 from ..common.options import import_optional
 from .aliases import Model
-from .inspection import is_sklearn
+from .inspection import is_from_package, is_sklearn
 
 REMEDY = "permutation_importance works for any model."
 
@@ -24,7 +24,11 @@ def unsupported_error(estimator: Model, cause: str, method: str = "Tree SHAP") -
 
 def mismatch_error(estimator: Model) -> ValueError:
     """Return the error for Shapley values that do not add up to the model's outputs."""
-    return unsupported_error(estimator, "gives outputs that its trees' values do not add up to, in any known units")
+    cause = (
+        "gives outputs that its trees' values do not add up to. It may change its trees' sum, or have been fitted anew "
+        "since a TreeExplainer read it"
+    )
+    return unsupported_error(estimator, cause)
 
 
 def linear_booster_error(estimator: Model, method: str) -> ValueError:
@@ -33,7 +37,7 @@ def linear_booster_error(estimator: Model, method: str) -> ValueError:
 
 
 def vector_leaves_error(estimator: Model, method: str) -> ValueError:
-    """Return the error for XGBoost's trees that have several outputs in a leaf."""
+    """Return the error for the gains of XGBoost's trees that have several outputs in a leaf."""
     cause = (
         "has several outputs in each leaf (multi_strategy='multi_output_tree'), for which XGBoost does not compute "
         "this. Fit it with multi_strategy='one_output_per_tree'"
@@ -65,7 +69,10 @@ def check_sums_trees(estimator: Model) -> None:
 
 def check_fitted(estimator: Model) -> None:
     """Raise ValueError for a scikit-learn-style model that has not been fitted."""
-    if hasattr(estimator, "__sklearn_tags__") and hasattr(estimator, "fit"):
+    if is_from_package(estimator, "catboost"):
+        if not estimator.is_fitted():
+            raise ValueError(f"This {type(estimator).__name__} is not fitted. Fit it first.")
+    elif hasattr(estimator, "__sklearn_tags__") and hasattr(estimator, "fit"):
         import_optional("sklearn.utils.validation").check_is_fitted(
             estimator, msg="This %(name)s is not fitted. Fit it first."
         )

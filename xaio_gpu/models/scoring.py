@@ -121,7 +121,7 @@ class Scorer:
 
     def outputs(self, rows: ModelInput) -> np.ndarray:
         """Return [row, output]: the predictions, or 0 if no metric needs them, and then any scores that one needs."""
-        predictions = np.zeros(len(rows))
+        predictions = np.zeros(rows.shape[0])
         if self._needs_predictions:
             predictions = _as_array(self._predict(rows))
             if self.classes is not None:

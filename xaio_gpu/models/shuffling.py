@@ -13,9 +13,9 @@ import pandas as pd
 
 from ..backends import NUMPY
 from ..backends.arrays import Codes
-from ..tables.frames import mixed_rows
 from ..tables.table import Table
 from .aliases import ModelInput
+from .model_rows import is_sparse, mixed_rows
 from .scoring import Scorer
 
 MAX_CACHED_OUTPUTS = 2**21
@@ -74,7 +74,7 @@ class Predictor:
         self._exact_keys: np.ndarray | None = None  # each row's values as one number, where that fits
         self._cache: _OutputCache | None = None  # by exact key, so that it serves every group
 
-        if table.has_on_device(table.names):  # On a GPU, predicting costs less than looking for repeats.
+        if is_sparse(X) or table.has_on_device(table.names):  # Predicting costs less than looking for repeats.
             self._pattern_of_row = np.arange(table.rows)
             pattern_rows = self._pattern_of_row
         else:

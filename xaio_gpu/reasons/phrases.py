@@ -1,7 +1,7 @@
 """The words for each reason: from the caller's dict, else from the approved wording, else plain, as in "age is 30"."""
 
 import difflib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ def _may_be_new_value(coding: Coding, value: str) -> bool:
     return not difflib.get_close_matches(value.casefold(), known, cutoff=0.75)
 
 
-def _check_caller_wording(codebook: list[Coding], caller_wording: Mapping[Hashable, str]) -> None:
+def _check_caller_wording(codebook: Sequence[Coding], caller_wording: Mapping[Hashable, str]) -> None:
     """Raise ValueError for a key that can match no value of a feature.
 
     The rows being explained play no part in this, so the same wording passes or fails for every batch.
@@ -125,7 +125,12 @@ class Phraser:
     @property
     def needs_raw_values(self) -> bool:
         """Whether two rows of one pattern may be worded differently."""
-        return bool(self.phrasebook.needs_raw_values)
+        return self._quotes_values or bool(self.phrasebook.needs_raw_values)
+
+    @property
+    def _quotes_values(self) -> bool:
+        """Whether plain words give the row's own value, as a model saw it, and not its bin."""
+        return not self.explained.has_support
 
     @cached_property
     def _cycle_words(self) -> dict[int, np.ndarray]:
@@ -174,7 +179,8 @@ class Phraser:
                 f"({feature_value_in_words(coding, label)}). "
                 f"Add an entry for that feature and {key}, or exclude the feature."
             )
-        text = f"{coding.name} is {cycle}" if cycle else feature_value_in_words(coding, label)
+        own_words = raw_value if self._quotes_values and label is not None else cycle
+        text = f"{coding.name} is {own_words}" if own_words else feature_value_in_words(coding, label)
         return ReasonWords(feature, text, None)
 
     def _cycles(self, rows: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -200,7 +206,7 @@ class Phraser:
         """
         features = cited.features
         arguments = [features, cited.codes]
-        is_directed = self.strict or bool(self.phrasebook.phrases)
+        is_directed = self.strict or bool(self.phrasebook.phrases) or self._quotes_values
         if self._cycle_words or is_directed:
             arguments.append(self._cycles(rows, features))
         if is_directed:
@@ -210,7 +216,8 @@ class Phraser:
             quoted = (
                 feature
                 for feature, coding in enumerate(self.explained.codebook)
-                if coding.name in self.phrasebook.needs_raw_values and self.explained.has_raw_values(feature)
+                if (self._quotes_values or coding.name in self.phrasebook.needs_raw_values)
+                and self.explained.has_raw_values(feature)
             )
             arguments.append(self.raw_values(rows, features, quoted))
         positions, distinct = map_distinct(self._words, *(argument.ravel() for argument in arguments))

@@ -240,7 +240,8 @@ def _build_table(builder: _ReasonBuilder, host: Backend) -> pd.DataFrame:
     }
     if explained.has_support:
         columns["support"] = explained.by_row(explained.patterns.support_on(host), host).copy()
-        columns["flags"] = _label_column(flags.texts, flags.text_of_row, to_write)
+    columns["flags"] = _label_column(flags.texts, flags.text_of_row, to_write)
+    if explained.has_support:
         columns["fit_id"] = _label_column([explained.fit_info.fit_id], np.zeros(classes.size, np.int8), to_write)
     columns |= {name: _flat_column(cells_of(name)) for name in list(batches[0])}
     _add_kept_columns(columns, explained, builder.options.keep, to_write)

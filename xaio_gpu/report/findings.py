@@ -6,7 +6,6 @@ The report, the notebook display and the command all take their sentences from h
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,28 +15,17 @@ from ..common.formatting import NumberFormat, count_in_words, list_in_words, sha
 from ..encoding.privacy import MIN_ROWS
 from ..encoding.target_form import TargetForm
 from ..engine.table_engine import TableEngine
-from ..explanation.levels import FeatureLevels, LevelDetail, fitted_levels
+from ..explanation.levels import LevelDetail, fitted_levels
 from ..results.fit_result import Fit
 from ..results.global_tables import rank_descending
 from ..selection.preparation import OUTLIERS_CAPPED
+from .drivers import MAX_LEVELS, Driver, DriverFindings
 
-MAX_LEVELS = 24  # that are shown of one feature
-MAX_LEADERS = 3  # features, in the sentence on what the target depends on
-MIN_DIRECTED_SHARE = 0.25  # A feature has a direction only if a level's mean push is this share of its importance.
-MIN_TREND_LEVELS = 3  # that must be in order for a feature to be said to rise or fall
 RARE_EVENT_RATE = 0.1  # If a class is rarer, the area under the ROC curve is given beside the fidelity.
 
 
-class Driver(NamedTuple):
-    """A feature whose effect is more than chance."""
-
-    name: Hashable
-    importance: float  # its mean absolute push on one class
-    levels: FeatureLevels
-
-
 @dataclass(frozen=True)
-class Findings:
+class Findings(DriverFindings):
     """What one fit found, as facts and as sentences.
 
     With `is_anonymous`, for readers who may not see the data, it names no value or class of under MIN_ROWS rows.
@@ -54,6 +42,10 @@ class Findings:
         """
         is_capped = any(fate.role == "target" and OUTLIERS_CAPPED in fate.detail for fate in self.fit.preparation)
         return replace(self.fit.engine.target, is_capped=is_capped)
+
+    @property
+    def base_values(self) -> np.ndarray:
+        return self.fit.engine.base_values
 
     @cached_property
     def _chance_levels(self) -> pd.DataFrame | None:
@@ -111,17 +103,7 @@ class Findings:
     @cached_property
     def number_format(self) -> NumberFormat:
         """The number format, with enough decimals for the largest importance and for the rarer of two classes."""
-        summary = self.fit.global_tables.summary
-        is_chance = self.form.units == "probability"
-        number_format = NumberFormat.for_sizes(is_chance, summary.mean_absolute.max())
-        rate = float(self.fit.engine.base_values[self.form.class_position(None)])
-        if is_chance and len(self.form.names) <= 2:
-            return number_format.with_digits_for(min(rate, 1 - rate))
-        return number_format
-
-    @property
-    def _min_named_rows(self) -> int:
-        return MIN_ROWS if self.hides_rare_values else 1
+        return self._format_for(self.fit.global_tables.summary.mean_absolute.max())
 
     def drivers(self, class_position: int) -> list[Driver]:
         """Return the features that beat chance for one class, the most important first."""
@@ -141,21 +123,11 @@ class Findings:
         engine = self.fit.engine
         weighted = "" if engine.weight_name is None else f", weighted by {engine.weight_name}"
         caveats = weighted + self.form.mean_qualifier.removeprefix("overall")
-        figure = f"{self.form.title(class_position)} is {self.number_format.mean(engine.base_values[class_position])}."
-        if self.number_format.is_chance:
-            return f"Overall{caveats}, the chance of {figure}"
-        return f"On average{caveats}, {figure}"
+        return self._overall_sentence(class_position, caveats)
 
     def nothing_found_sentence(self) -> str:
         """Return the sentence for a fit in which no feature beats chance."""
         return f"Nothing in this table explains {self.form.title(None)} more than chance would, so nothing is ranked."
-
-    def leaders_sentence(self, drivers: list[Driver]) -> str:
-        """Return a sentence that names the leading features. It is written to follow `base_value_sentence`."""
-        if not drivers:
-            return "No column tells more about it than chance would."
-        names = list_in_words(driver.name for driver in drivers[:MAX_LEADERS])
-        return f"It depends {'most ' if len(drivers) > 1 else ''}on {names}."
 
     def fidelity_sentences(self) -> str:
         """Return how much of the target's variation is explained, with a second measure where R² alone misleads.
@@ -198,17 +170,6 @@ class Findings:
         effects = "effect" if len(features) == 1 else "effects"
         return [f"The {effects} of {list_in_words(features, 24)} could be due to chance."]
 
-    def _trend_sentences(self, driver: Driver, class_position: int) -> list[str]:
-        """Return one sentence if the push, as shown, only rises or only falls with the amount, in two steps or more."""
-        levels = driver.levels
-        if levels.amount_levels < MIN_TREND_LEVELS:
-            return []
-        pushes = levels.means[class_position, : levels.amount_levels]
-        changes = np.diff([self.number_format.rounded(push) for push in pushes])
-        if np.count_nonzero(changes) > 1 and changes.min() * changes.max() >= 0:
-            return [f"{'Rises' if changes.sum() > 0 else 'Falls'} as {driver.name} grows."]
-        return []
-
     def _cycle_sentences(self, name: Hashable) -> list[str]:
         """Return one sentence if the feature is a timestamp that acts through cycles, such as its hour or weekday."""
         engine = self.fit.engine
@@ -222,26 +183,3 @@ class Findings:
                     parts.insert(0, "trend")
                 return [f"It acts through its {list_in_words(parts)}."]
         return []
-
-    def direction_sentences(self, driver: Driver, class_position: int) -> str:
-        """Return which way a feature pushes: its cycles, its trend, and the named values that push most each way.
-
-        Each value comes with its share of the rows, since the strongest may be rare.
-        """
-        levels = driver.levels
-        pushes = levels.means[class_position]
-        sentences = self._cycle_sentences(driver.name)
-        if np.abs(pushes).max() < MIN_DIRECTED_SHARE * driver.importance:
-            return " ".join(sentences) or "Which way a value pushes depends on the other columns."
-        sentences += self._trend_sentences(driver, class_position)
-        named = np.flatnonzero(levels.are_named & (levels.rows >= self._min_named_rows))
-        if not named.size:
-            return " ".join(sentences)
-        for word, sign in (("Up", 1), ("Down", -1)):
-            level = named[np.argmax(sign * pushes[named])]
-            if sign * self.number_format.rounded(pushes[level]) > 0:
-                share = share_in_words(levels.rows[level] / levels.rows.sum())
-                value = f"{driver.name} is {levels.words[level]}"
-                push = self.number_format.change(pushes[level])
-                sentences.append(f"{word} most when {value} ({push}; {share} of rows).")
-        return " ".join(sentences)

@@ -3,8 +3,6 @@
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
-from ..common.errors import Option, OptionError
-from ..common.options import check_positive_int
 from ..engine.settings import ExplainerOptions
 from ..explanation.explanation import Explanation
 from ..explanation.row_explainer import RowExplainer
@@ -15,7 +13,7 @@ from ..tables.frames import AnyTable
 from .example_rows import example_rows
 from .findings import Findings
 from .pages.fit_page import FitPage
-from .pages.row_section import MAX_ROWS, even_sample
+from .pages.row_section import MAX_ROWS, check_shown, checked_row_count, even_sample
 
 MAX_DASK_ROWS = 10_000  # The page's rows are picked from so many at the start of a Dask DataFrame.
 
@@ -49,13 +47,8 @@ def write_report(
 ) -> None:
     """Write the report of a fit. The keyword arguments are those of `Explainer.report`."""
     writing.check_file(path, [], "`report`")
-    size = None if rows is None else check_positive_int("rows", rows)
-    if size is not None and size > MAX_ROWS:
-        raise ValueError(f"rows is {rows:,}, and a report shows at most {MAX_ROWS:,}. Give fewer.")
+    size = checked_row_count(rows)
     is_anonymous = ids is None and df is None and rows is None
     shown = example_rows(explainer.fit) if is_anonymous else _real_rows(explainer, options, ids, df, size)
-    if len(shown) > MAX_ROWS:
-        raise OptionError(
-            Option("ids"), f" names {len(shown):,} rows, and a report shows at most {MAX_ROWS:,}. Give fewer."
-        )
+    check_shown(shown)
     FitPage(Findings(explainer.fit, is_anonymous), options.hardware, shown, df is not None, source, study).write(path)

@@ -20,7 +20,7 @@ from ..engine.pattern_results import PatternResults
 from ..engine.table_results import FLOAT64, TableResults
 from ..tables.column_forms import object_array
 from ..text.labels import label_text
-from .input_rows import InputRows, as_texts
+from .input_rows import InputRows
 
 NamedArrays = dict[str, Array]
 PLAIN_NUMPY = Hardware("numpy")  # for a few rows
@@ -69,13 +69,14 @@ class ExplainedRows:
 
     patterns: PatternResults
     rows: CodedRows
-    codebook: list[Coding]
-    labels: list[np.ndarray]  # per feature: the fitted labels, followed by those of values that the fit never saw
+    codebook: Sequence[Coding]
+    labels: Sequence[np.ndarray]  # per feature: the fitted labels, followed by those of values that the fit never saw
     target: TargetForm
     base_values: np.ndarray
     amounts: Sequence[np.ndarray | None] | None = None  # for tree SHAP: per numeric feature, each row's number
     fit_info: FitInfo = NO_FIT_INFO
     input_rows: InputRows | None = None  # only for new rows
+    names: Sequence[Hashable] | None = None  # the codebook's, if that is built only when it is needed
 
     @classmethod
     def of(
@@ -107,7 +108,7 @@ class ExplainedRows:
     @property
     def feature_names(self) -> list[Hashable]:
         """The names of the explained features, best first."""
-        return [coding.name for coding in self.codebook]
+        return [*(self.names or (coding.name for coding in self.codebook))]
 
     @property
     def columns(self) -> Sequence[Hashable]:
@@ -162,8 +163,8 @@ class ExplainedRows:
 
     def has_raw_values(self, feature: int) -> bool:
         """Return whether a feature's raw values are known, and may say more than their labels."""
-        if self.amounts:
-            return self.amounts[feature] is not None
+        if self.amounts and self.amounts[feature] is not None:
+            return True
         return self.input_rows is not None and self.codebook[feature].merges_values and bool(self.is_used[feature])
 
     def raw_values(self, feature: int, rows: np.ndarray) -> np.ndarray:
@@ -171,9 +172,8 @@ class ExplainedRows:
         if not self.has_raw_values(feature):
             texts = object_array([*map(label_text, self.labels[feature])])
             return texts[self.patterns.codes[self.rows.pattern[rows], feature]]
-        if self.input_rows:
-            return self.input_rows.raw_values(self.codebook[feature], rows)
-        return as_texts(pd.Series(self.amounts[feature][rows]))  # type: ignore[index]
+        assert self.input_rows is not None
+        return self.input_rows.raw_values(self.codebook[feature], rows)
 
     def take(self, positions: np.ndarray) -> "ExplainedRows":
         """Return the rows at these positions, with just the patterns that they have."""
@@ -259,6 +259,17 @@ class ExplainedRows:
         """Return each value's label, as an object array [row, feature]."""
         by_pattern = np.stack([labels[self.patterns.codes[:, j]] for j, labels in enumerate(self.labels)], axis=1)
         return by_pattern[self.rows.pattern]
+
+    def row_data(self) -> np.ndarray:
+        """Return `row_labels`, but for tree SHAP with the rows' own values in place of bins and pools."""
+        data = self.row_labels()
+        for feature, amounts in enumerate(self.amounts or []):
+            is_present = pd.notna(data[:, feature])
+            if amounts is not None:
+                data[is_present, feature] = amounts[is_present]
+            elif self.has_raw_values(feature):
+                data[is_present, feature] = self.raw_values(feature, np.flatnonzero(is_present))
+        return data
 
     def classes(self) -> np.ndarray:
         """Return the position of each row's winner if it has a target, and else of its likeliest class."""

@@ -1,6 +1,6 @@
 """What an explanation keeps of the table that its new rows came in."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -53,7 +53,7 @@ class InputRows:
     table: Table  # has its own copy of each column in `quotable`
     features: dict[Hashable, Hashable]  # each explained column's name in the table, by its name in the fit
     quotable: list[Hashable]  # the table's names for the columns whose codes do not tell their values
-    states: list[RowStates]  # only of the columns that have any flagged row
+    states: Sequence[RowStates]  # only of the columns that have any flagged row
     lost_id: Hashable | None  # the fit's id column, if the table lacks it
     fitted_codes: list[np.ndarray]  # per feature, [code]: the fitted code that it counts as, or −1
     positions: np.ndarray | None = None  # the rows' positions in the table, or None for the whole table

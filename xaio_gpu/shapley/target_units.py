@@ -19,14 +19,14 @@ MIN_PROBABILITY = 1e-9  # how close the worth of a class may come to 0 or 1 unde
 _KERNEL_LINKS = {"identity": IDENTITY, "logit": LOGIT, "log": LOG}
 
 
-def _secant(start: LinkPoint, end: LinkPoint) -> np.ndarray:
+def secant(start: LinkPoint, end: LinkPoint) -> np.ndarray:
     """Return the slope of the inverse link between two points, as [target, row]."""
     steps = end.moves - start.moves
     slopes = (start.slopes + end.slopes) / 2
     return np.divide(end.means - start.means, steps, out=slopes, where=np.abs(steps) > MIN_SECANT_STEP) + MIN_SLOPE
 
 
-def _softmax_values(link_values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+def softmax_values(link_values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     """Return what link_values[feature, target, row] add to the probabilities at these slopes, with a sum of 0."""
     weights = slopes / reduce(np.add, slopes)
     mean = reduce(np.add, (link_values[:, [k]] * weight for k, weight in enumerate(weights)))
@@ -77,7 +77,7 @@ class TargetUnits:
 
     def secant_slopes(self, moves: np.ndarray) -> np.ndarray:
         """Return the change of the worth per unit of score, along the allowed part of moves[target, row]."""
-        return _secant(self._point_at(np.zeros(moves.shape)), self._point_at(moves * self._allowed_share(moves)))
+        return secant(self._point_at(np.zeros(moves.shape)), self._point_at(moves * self._allowed_share(moves)))
 
     def pack(self, offsets: np.ndarray) -> PackedConversion:
         """Return the conversion with these offsets[feature, target, 1], as the kernels take it."""
@@ -111,11 +111,11 @@ class TargetUnits:
         )
         # Each side, with its slope when it joins the game before the other side, and its slope when it joins after.
         sides = [
-            (first_side, _secant(neither, first), _secant(second, both)),
-            (second_side, _secant(neither, second), _secant(first, both)),
+            (first_side, secant(neither, first), secant(second, both)),
+            (second_side, secant(neither, second), secant(first, both)),
         ]
         if self.link.is_softmax:
-            parts = [_softmax_values(side, slopes) for side, before, after in sides for slopes in (before, after)]
+            parts = [softmax_values(side, slopes) for side, before, after in sides for slopes in (before, after)]
             return reduce(np.add, parts) * (shares / 2), both.means
         for side, before, after in sides:
             side *= (before + after) * (shares / 2)

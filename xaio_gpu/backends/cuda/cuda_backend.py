@@ -16,6 +16,7 @@ from ..cube import cell_count
 from ..game import Game
 from ..tiled import TiledBackend
 from .device import Device
+from .leaf_launches import CudaLeafOperations
 from .pattern_launches import shapley, sum_importance
 from .reason_launches import CudaReasonOperations
 from .row_launches import CudaRowOperations
@@ -25,7 +26,7 @@ MAX_RETRIES = 4  # of a solve that runs out of memory, each with a quarter of th
 SHARED_MEMORY_SPEEDUP = 8  # how many cells of a cube in shared memory cost as much as one in device memory
 
 
-class CudaBackend(CudaRowOperations, CudaReasonOperations, TiledBackend):
+class CudaBackend(CudaRowOperations, CudaReasonOperations, CudaLeafOperations, TiledBackend):
     """The back end that runs passes over rows, look-ups in tables and LIDE's solver on a GPU.
 
     When its `with` block ends, it frees all its device memory but that of the arrays which its steps have returned.

@@ -27,6 +27,7 @@ SOURCE_FILES = (
     "tables.cu",
     "conversions.cu",
     "reasons.cu",
+    "leaves.cu",
 )
 COMPILER_OPTIONS = ("--std=c++17", "--fmad=false")  # A fused multiply-add would round differently from the CPU.
 

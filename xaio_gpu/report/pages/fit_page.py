@@ -5,24 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from ...analyses.segments.segment_table import DEFAULT_MIN_ROWS, find_segments
 from ...backends import Hardware
-from ...common.forking import cached_property
-from ...common.formatting import count_in_words, share_in_words
-from ...encoding.privacy import MIN_ROWS
+from ...common.formatting import count_in_words
 from ...explanation.explanation import Explanation
 from ...models.comparison import Comparison
 from ..column_answers import answer_for_each_column
-from ..findings import Driver, Findings
-from ..theme import tone_of
+from ..findings import Findings
 from . import components, html
-from .components import Bar
+from .driver_page import DriverPage
 from .html import Content, Html, tag
-from .row_section import ShownRows
+from .row_section import FittedShownRows
 
-MAX_CLASSES = 20  # that the reader can choose from
 MAX_SEGMENTS = 5  # for each class
 MAX_CONDITIONS = 3  # in a segment
 SEARCH_EFFORT = 0.1  # for the segments of all classes together, as a share of the effort of `Explainer.segments`
@@ -57,8 +51,8 @@ def _study_section(study: Comparison) -> Html:
 
 
 @dataclass(frozen=True)
-class FitPage:
-    """The report of one fit. It holds the sections for every class, and report.js shows those of the chosen one."""
+class FitPage(DriverPage):
+    """The report of one fit."""
 
     findings: Findings
     hardware: Hardware  # for the search for segments
@@ -67,58 +61,7 @@ class FitPage:
     source: str | None  # the user's description of the data
     study: Comparison | None  # a comparison of importances, to start the page with
 
-    @cached_property
-    def _class_positions(self) -> list[int]:
-        """The positions of the classes that the reader can choose. A "no" is left out, since it mirrors its "yes"."""
-        form = self.findings.form
-        if form.is_yes_or_no:
-            return [form.class_position(None)]
-        commonest = np.argsort(-self.findings.fit.engine.base_values, kind="stable")[:MAX_CLASSES]
-        return sorted(set(commonest.tolist()) - set(self.findings.rare_classes))
-
-    @property
-    def _default_class(self) -> int:
-        """The position of the class that is shown first: the "yes" of two, or the commonest of more."""
-        engine = self.findings.fit.engine
-        return int(engine.base_values.argmax()) if len(engine.target.names) > 2 else engine.target.class_position(None)
-
-    def _class_switch(self) -> Html | None:
-        """Return the menu that chooses a class, or None if there is no choice."""
-        form = self.findings.form
-        if len(self._class_positions) < 2:
-            return None
-        options = (
-            tag("option", form.title(position), value=str(position), selected=position == self._default_class)
-            for position in self._class_positions
-        )
-        choice = tag("label", "Show what drives ", tag("select", options, id="class", autocomplete="off"))
-        remark = None
-        if len(form.names) > len(self._class_positions):
-            remark = f" These are the {len(self._class_positions)} commonest of {len(form.names):,} classes."
-        return tag("p", choice, remark, class_="switch")
-
-    @property
-    def _push_unit(self) -> str:
-        """The words that name the unit of a push, to end a sentence with."""
-        return ", in percentage points" if self.findings.number_format.is_chance else ""
-
-    def _ranking_section(self, drivers: list[Driver], class_position: int) -> Html:
-        findings = self.findings
-        bars = []
-        for driver in drivers:
-            figure = findings.number_format.change(driver.importance, "")
-            direction = findings.direction_sentences(driver, class_position)
-            bars.append(Bar(str(driver.name), 0, driver.importance, figure, "size", direction))
-        notes = [f"A bar is how far the column moves a row on average, up or down{self._push_unit}."]
-        if findings.hides_rare_values:
-            notes.append(f"Values with fewer than {MIN_ROWS} rows are not named.")
-        return components.section(
-            "ranking",
-            f"What moves {findings.form.title(class_position)}, and which way?",
-            components.note(*notes),
-            components.bar_chart(bars),
-            components.note(CAUTION),
-        )
+    caution = CAUTION
 
     def _segments_section(self, class_position: int) -> Html:
         """Return the section on segments, without those that depend on a feature within chance."""
@@ -145,39 +88,8 @@ class FitPage:
         chart = components.segment_bars(table, findings.number_format, legend, fit.engine.rows)
         return components.section("segments", heading, chart)
 
-    def _strip(self, driver: Driver, class_position: int, strongest: float) -> Html:
-        """Return one feature's cells of the heatmap: amounts in their order, then labels from the highest push down.
-
-        `strongest` is the size of push that gets the deepest colour.
-        """
-        levels = driver.levels
-        pushes = levels.means[class_position]
-        first_label = levels.amount_levels
-        order = [*range(first_label), *first_label + np.argsort(-pushes[first_label:], kind="stable")]
-        cells = (
-            tag(
-                "li",
-                tag("b", levels.words[level]),
-                tag("span", self.findings.number_format.number(pushes[level], "+")),
-                tag("span", f"{share_in_words(levels.rows[level] / levels.rows.sum())} of rows"),
-                class_=f"cell {tone_of(pushes[level])}",
-                style=f"--strength:{60 * (abs(pushes[level]) / strongest) ** 0.7:.0f}%",
-            )
-            for level in order
-        )
-        return tag("div", tag("h3", str(driver.name)), tag("ul", cells, class_="strip"), class_="feature")
-
-    def _heatmap_section(self, drivers: list[Driver], class_position: int) -> Html:
-        strongest = max(np.abs(driver.levels.means[class_position]).max() for driver in drivers) or 1
-        return components.section(
-            "heatmap",
-            f"How does each value move {self.findings.form.title(class_position)}?",
-            components.note(f"Each value's average push{self._push_unit}. Orange pushes up, and blue pushes down."),
-            (self._strip(driver, class_position, strongest) for driver in drivers),
-        )
-
     def _class_content(self, class_position: int) -> Html:
-        """Return all that the page says about one class. It starts hidden unless this is the default class."""
+        """Return all that the page says about one class."""
         findings = self.findings
         drivers = findings.drivers(class_position)
         opening = findings.base_value_sentence(class_position), findings.leaders_sentence(drivers)
@@ -194,7 +106,7 @@ class FitPage:
                 self._segments_section(class_position),
                 self._heatmap_section(drivers, class_position),
             ]
-        return tag("div", content, data_class=str(class_position), hidden=class_position != self._default_class)
+        return self._for_class(class_position, content)
 
     def _column_answers(self) -> Iterator[Content]:
         """Yield a list for each kind of answer. Columns that have the same reason are listed together."""
@@ -247,19 +159,16 @@ class FitPage:
             shown = self.shown[:0]
             sentences = findings.nothing_found_sentence(), "No single row is explained either."
             body = components.lead(*sentences, name="finding")
-        rows = ShownRows(findings, shown, self._class_positions, self.rows_are_new)
-        warning = "This page holds real rows, with their ids and any outcomes. Share it as you would the data."
-        classes = list(map(str, self._class_positions))
-        data = {"defaultClass": str(self._default_class), "classes": classes, **rows.script_data()}
+        rows = FittedShownRows(findings, shown, self._class_positions, self.rows_are_new)
         html.write_page(
             path,
             f"What drives {findings.form.title(None)}?",
-            tag("p", warning, class_="warning") if len(shown) and not findings.is_anonymous else None,
+            rows.warning(),
             _study_section(self.study) if self.study else None,
             body,
             components.section("answers", "What about each column?", self._column_answers()),
             rows.section(),
             self._provenance(),
-            html.json_element("data", data),
+            self._script_data(rows),
             script="report.js",
         )

@@ -9,11 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ...common.errors import Option, OptionError
 from ...common.forking import cached_property
 from ...common.formatting import count_in_words, list_in_words
+from ...common.options import check_positive_int
 from ...encoding.privacy import MIN_ROWS
 from ...explanation.explanation import Explanation
 from ...explanation.waterfall import Waterfall, waterfalls
+from ..drivers import DriverFindings
 from ..findings import Findings
 from ..theme import tone_of
 from . import components
@@ -29,6 +32,22 @@ ScriptData = dict[str, object]
 """A JSON object for report.js."""
 
 
+def checked_row_count(rows: int | None) -> int | None:
+    """Return the number of rows that a user asked to show. Raise ValueError unless a page can show so many."""
+    size = None if rows is None else check_positive_int("rows", rows)
+    if size is not None and size > MAX_ROWS:
+        raise ValueError(f"rows is {rows:,}, and a report shows at most {MAX_ROWS:,}. Give fewer.")
+    return size
+
+
+def check_shown(shown: Explanation) -> None:
+    """Raise OptionError if the user's ids name more rows than a page can show."""
+    if len(shown) > MAX_ROWS:
+        raise OptionError(
+            Option("ids"), f" names {len(shown):,} rows, and a report shows at most {MAX_ROWS:,}. Give fewer."
+        )
+
+
 def even_sample(explanation: Explanation, size: int) -> Explanation:
     """Return up to `size` of an explanation's rows, in their order, with each class in its own proportion."""
     by_class = np.argsort(explanation.classes, kind="stable")
@@ -40,10 +59,10 @@ def even_sample(explanation: Explanation, size: int) -> Explanation:
 class ShownRows:
     """The single rows of a report, which are real rows or anonymous examples."""
 
-    findings: Findings
+    findings: DriverFindings
     rows: Explanation
     class_positions: Sequence[int]  # that the reader can choose
-    rows_are_new: bool  # rather than fitted
+    rows_are_new: bool = False  # to a fit, which gives a blank one no verdict
 
     @cached_property
     def _waterfalls(self) -> dict[int, list[Waterfall]]:
@@ -122,11 +141,7 @@ class ShownRows:
         return {"cells": cells, "sentence": clipped(sentence), "steps": steps}
 
     def _support_sentence(self, rows: int | None) -> str:
-        has_surrogate = self.findings.fit.engine.fit_info.tables
-        what = "the rarest of the values that count here" if has_surrogate else "all these values"
-        if self.findings.is_anonymous and (rows or 0) < MIN_ROWS:
-            return f"Under {MIN_ROWS} fitted rows have {what}."
-        return f"{count_in_words(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} {what}."
+        return ""
 
     def _row_data(self, row: int, name: str, winner: int) -> ScriptData:
         """Return what report.js needs of one row. `fields` are the texts by which a search finds it."""
@@ -169,19 +184,12 @@ class ShownRows:
     @property
     def _description(self) -> str:
         """The sentence that tells the reader which rows these are."""
-        fitted = self.findings.fit.engine.rows
-        if self.findings.is_anonymous:
-            return "These are anonymous examples: combinations of values, with no id and no actual outcome."
-        if self.rows_are_new:
-            blank = len(self.rows) - len(self._rows_with_verdicts)
-            left_out = f" Left out for being blank: {blank:,}." if blank else ""
-            return f"This page holds {len(self._rows_with_verdicts):,} of the new rows.{left_out}"
-        if self.findings.fit.engine.count_name is not None:
-            return (
-                f"This page holds {len(self.rows):,} of the table's records, each of which may count as several rows."
-            )
-        amount = "all" if len(self.rows) == fitted else f"a sample of {len(self.rows):,} of"
-        return f"This page holds {amount} the {fitted:,} rows."
+        return f"This page holds {len(self.rows):,} of the explained rows."
+
+    def warning(self) -> Html | None:
+        """Return the warning for the top of a page that holds real rows."""
+        text = "This page holds real rows, with their ids and any outcomes. Share it as you would the data."
+        return tag("p", text, class_="warning") if len(self.rows) and not self.findings.is_anonymous else None
 
     def section(self) -> Html | None:
         """Return the section, with an empty table for report.js to fill, or None if there are no rows."""
@@ -214,3 +222,32 @@ class ShownRows:
             tag("table", tag("thead", tag("tr", headings)), tag("tbody"), id="rows"),
             tag("p", tag("button", id="more", type="button", hidden=True), class_="controls"),
         )
+
+
+class FittedShownRows(ShownRows):
+    """The single rows of a fit's report."""
+
+    findings: Findings
+
+    def _support_sentence(self, rows: int | None) -> str:
+        has_surrogate = self.findings.fit.engine.fit_info.tables
+        what = "the rarest of the values that count here" if has_surrogate else "all these values"
+        if self.findings.is_anonymous and (rows or 0) < MIN_ROWS:
+            return f"Under {MIN_ROWS} fitted rows have {what}."
+        return f"{count_in_words(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} {what}."
+
+    @property
+    def _description(self) -> str:
+        fitted = self.findings.fit.engine.rows
+        if self.findings.is_anonymous:
+            return "These are anonymous examples: combinations of values, with no id and no actual outcome."
+        if self.rows_are_new:
+            blank = len(self.rows) - len(self._rows_with_verdicts)
+            left_out = f" Left out for being blank: {blank:,}." if blank else ""
+            return f"This page holds {len(self._rows_with_verdicts):,} of the new rows.{left_out}"
+        if self.findings.fit.engine.count_name is not None:
+            return (
+                f"This page holds {len(self.rows):,} of the table's records, each of which may count as several rows."
+            )
+        amount = "all" if len(self.rows) == fitted else f"a sample of {len(self.rows):,} of"
+        return f"This page holds {amount} the {fitted:,} rows."

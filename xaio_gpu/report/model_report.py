@@ -1,0 +1,148 @@
+"""The report of a fitted model: what drives its output in some rows, by tree SHAP."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..common.forking import cached_property
+from ..common.formatting import NumberFormat, count_in_words, list_in_words
+from ..encoding.target_form import TargetForm
+from ..explanation.explanation import Explanation, explained_of
+from ..explanation.levels import LevelDetail, explained_levels
+from ..files import writing
+from ..models.aliases import ModelInput
+from ..models.column_tracing import final_estimator
+from ..models.model_explainer import ModelExplainer
+from ..tables.dask_frames import is_partitioned
+from .drivers import MAX_LEVELS, Driver, DriverFindings
+from .fit_report import MAX_DASK_ROWS
+from .pages import components, html
+from .pages.driver_page import DriverPage
+from .pages.html import Html
+from .pages.row_section import ShownRows, check_shown, checked_row_count, even_sample
+
+MAX_DRIVERS = 30  # that a page draws
+METHOD = (
+    "A column's push on a row is that column's share of how far the model's output for the row lies from its usual "
+    "output. The shares are the Shapley values of the model's trees, which treat every order of the columns alike."
+)
+
+
+@dataclass(frozen=True)
+class ModelFindings(DriverFindings):
+    """What a model does in some rows, as facts and as sentences."""
+
+    explanation: Explanation
+    is_anonymous: bool
+
+    @cached_property
+    def form(self) -> TargetForm:
+        """The model's outputs, whose titles name any units that a reader would not expect."""
+        form = self.explanation.target
+        if form.kind == "probability":
+            return form
+        prefix = "" if form.kind == "numeric" else f"{form.units} of "
+        return replace(form, names=[f"{prefix}{form.title(position)}" for position in range(len(form.names))])
+
+    @property
+    def base_values(self) -> np.ndarray:
+        return self.explanation.base_values
+
+    @cached_property
+    def _importances(self) -> np.ndarray:
+        """The mean absolute values, as [feature, class]."""
+        return np.abs(explained_of(self.explanation).patterns.values).mean(axis=0)
+
+    @cached_property
+    def number_format(self) -> NumberFormat:
+        return self._format_for(self._importances.max())
+
+    def _driving_features(self, class_position: int) -> list[int]:
+        importances = self._importances[:, class_position]
+        return np.argsort(-importances, kind="stable")[: min(MAX_DRIVERS, np.count_nonzero(importances))].tolist()
+
+    def drivers(self, class_position: int) -> list[Driver]:
+        explained = explained_of(self.explanation)
+        names = explained.feature_names
+        detail = LevelDetail(MAX_LEVELS, self._min_named_rows, self._min_named_rows)
+        return [
+            Driver(
+                names[j], self._importances[j, class_position], explained_levels(explained, j, class_position, detail)
+            )
+            for j in self._driving_features(class_position)
+        ]
+
+    def within_chance_for(self, class_position: int) -> list[Hashable]:
+        driving = self._driving_features(class_position)
+        return [name for feature, name in enumerate(self.explanation.feature_names) if feature not in driving]
+
+    def opening_sentences(self, class_position: int, drivers: list[Driver]) -> list[str]:
+        """Return the model's usual output, its leading columns, and those that the page does not draw."""
+        sentences = [self._overall_sentence(class_position, ", by the model")]
+        sentences.append(self.leaders_sentence(drivers) if drivers else "No column moves it in these rows.")
+        if drivers and (others := self.within_chance_for(class_position)):
+            effect = "less" if len(drivers) == MAX_DRIVERS else "not at all"
+            sentences.append(f"{list_in_words(others, 24)} {'moves' if len(others) == 1 else 'move'} it {effect}.")
+        return sentences
+
+
+@dataclass(frozen=True)
+class ModelPage(DriverPage):
+    """The report of one model."""
+
+    findings: ModelFindings
+    shown: Explanation  # the single rows that the page shows
+    facts: dict[str, str | None]  # on the model and the rows
+
+    caution = "This is what the model does, and need not be what the world does."
+
+    def _class_content(self, class_position: int) -> Html:
+        drivers = self.findings.drivers(class_position)
+        content = [components.lead(*self.findings.opening_sentences(class_position, drivers), name="finding")]
+        if drivers:
+            content += [self._ranking_section(drivers, class_position), self._heatmap_section(drivers, class_position)]
+        return self._for_class(class_position, content)
+
+    def write(self, path: Path) -> None:
+        """Write the page, either completely or not at all."""
+        rows = ShownRows(self.findings, self.shown, self._class_positions)
+        html.write_page(
+            path,
+            "What drives the model's output?",
+            rows.warning(),
+            self._class_switch(),
+            map(self._class_content, self._class_positions),
+            rows.section(),
+            components.provenance(self.facts, components.note(METHOD)),
+            self._script_data(rows),
+            script="report.js",
+        )
+
+
+def write_model_report(
+    path: Path,
+    explainer: ModelExplainer,
+    X: ModelInput,
+    *,
+    ids: Sequence[Hashable] | None,
+    rows: int | None,
+    source: str | None,
+) -> None:
+    """Write the report of a model. The keyword arguments are those of `TreeExplainer.report`."""
+    writing.check_file(path, [], "`report`")
+    size = checked_row_count(rows)
+    explanation = explainer.explain(X.head(MAX_DASK_ROWS, npartitions=-1) if is_partitioned(X) else X)
+    shown = even_sample(explanation, size or 0) if ids is None else explanation.with_ids(ids)
+    check_shown(shown)
+    background = explainer.background
+    facts = {
+        "Data": source,
+        "Model": type(final_estimator(explainer.model)).__name__,
+        "Averages over": count_in_words(len(explanation), "row"),
+        "Compared with": "the training rows, as the trees counted them"
+        if background is None
+        else f"a background of {count_in_words(background.shape[0], 'row')}",
+    }
+    ModelPage(ModelFindings(explanation, is_anonymous=ids is None and rows is None), shown, facts).write(path)
