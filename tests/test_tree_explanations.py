@@ -87,7 +87,7 @@ def test_pickles(model):
 @pytest.mark.old_versions
 def test_dask_has_the_same_bits(model, options, client, tmp_path):
     expected = shap_explain(model, X, **options)
-    lazy = shap_explain(model, cut_up(X, [0, 1, 250, 250]), **options)
+    lazy = shap_explain(model, cut_up(X, [0, 0, 1, 250, 250, 600]), **options)
     assert (lazy.units, lazy.target_names) == (expected.units, expected.target_names)
     keys = ["id", "feature", "target"]
     values, frame = (table.sort_values(keys) for table in (lazy.to_frame().compute(), expected.to_frame()))
@@ -110,8 +110,8 @@ def test_the_report(model, visit, tmp_path):
     assert "unused moves it not at all" in finding
     assert MARKUP in part(page, "heatmap").inner_text()
     importance = explainer.explain(X).global_importance().set_index("feature")["importance"]
-    for name, figure, *_ in chart(part(page, "ranking")):
-        assert number(figure) == pytest.approx(100 * importance[name], abs=0.5)
+    bars = {name: number(figure) for name, figure in chart(part(page, "ranking")).items()}
+    assert bars == pytest.approx((100 * importance[["income", "plan"]]).to_dict(), abs=0.5)
     assert not page.locator("#rows").count()
 
     explainer.report(path, X, ids=[1000])

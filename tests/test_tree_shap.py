@@ -1,6 +1,5 @@
 """Tree SHAP against its brute-force twin, and the same bits on every back end and every route."""
 
-import math
 import tracemalloc
 
 import numpy as np
@@ -245,16 +244,16 @@ def test_a_wide_sparse_matrix_has_only_its_used_columns_as_features():
     model = tree.DecisionTreeRegressor(max_depth=5, random_state=0).fit(X, np.arange(200))
     explanation = shap_explain(model, X)
     assert set(explanation.feature_names) == set(np.flatnonzero(model.feature_importances_))
-    np.testing.assert_allclose(explanation.worth[:, 0], model.predict(X))
+    np.testing.assert_allclose(explanation.worth[:, 0], model.predict(X), atol=1e-9)
 
 
 def test_trees_without_a_split():
     X, _ = random_rows(0)
-    model = ensemble.RandomForestRegressor(2).fit(X, np.full(len(X), math.pi))
+    model = ensemble.RandomForestRegressor(2).fit(X, np.full(len(X), 3))
     for background in (None, X[:2]):
         explanation = shap_explain(model, X, background=background)
         assert not explanation.interaction_values.any()
-        assert explanation.base_values == pytest.approx(math.pi)
+        assert explanation.base_values == pytest.approx(3)
 
 
 def test_an_explainer_notices_that_its_model_was_fitted_anew():

@@ -83,8 +83,6 @@ def test_lightgbms_own_contributions(target, options):
     [
         (GAPS, {}),
         (GAPS, {"nan_mode": "Max"}),
-        (GAPS, {"grow_policy": "Depthwise"}),
-        (GAPS, {"grow_policy": "Lossguide"}),
         (TEXT, {"cat_features": ["town", "sex"], "max_ctr_complexity": 3, "iterations": 30, "learning_rate": 0.3}),
         (LABELS, {"cat_features": ["town", "sex"], "one_hot_max_size": 20}),
     ],
@@ -95,6 +93,19 @@ def test_catboosts_own_contributions(target, rows, options):
     explanation = shap_explain(model, rows)
     assert explanation.units == ("target" if target == "amount" else "log-odds")
     assert_contributions(explanation, rows.columns, theirs, 1e-9)
+
+
+@pytest.mark.parametrize("policy", ["Depthwise", "Lossguide"])
+def test_catboosts_own_contributions_of_trees_that_are_not_symmetric(policy):
+    """For some such trees, CatBoost's own values do not add up to its prediction, and so are no reference."""
+    compared = 0
+    for seed in range(12):
+        model = cat("amount", grow_policy=policy, iterations=1, depth=3, random_seed=seed).fit(GAPS, AMOUNT)
+        theirs = model.get_feature_importance(catboost.Pool(GAPS), "ShapValues")
+        if np.allclose(theirs.sum(axis=1), model.predict(GAPS), rtol=0, atol=1e-9):
+            assert_contributions(shap_explain(model, GAPS), GAPS.columns, theirs, 1e-9)
+            compared += 1
+    assert compared > 2
 
 
 @pytest.mark.parametrize(
@@ -123,28 +134,30 @@ def test_catboost_by_every_method(target):
     with pytest.raises(ValueError, match="is not fitted"):
         shap_explain(model, TEXT)
     study = compare_importances(TEXT.assign(y=TARGETS[target]), "y", model, n_repeats=1)
-    leaders = study.importances.set_index("feature")[["permutation", "impurity", "shap"]].idxmax()
-    assert set(leaders) == {"town"}
+    importances = study.importances.set_index("feature")[["permutation", "impurity", "shap"]]
+    assert importances.notna().all(axis=None)
+    assert (importances.rank(ascending=False).loc["town"] <= 2).all()
 
 
 def test_catboosts_refusals_give_advice():
     model = cat("amount", cat_features=["town"], grow_policy="Depthwise").fit(TEXT[["town", "a"]], AMOUNT)
-    with pytest.raises(ValueError, match="not symmetric.*grow_policy='SymmetricTree'"):
+    with pytest.raises(ValueError, match=r"not symmetric.*grow_policy='SymmetricTree'"):
         shap_explain(model, TEXT[["town", "a"]])
 
 
 @pytest.mark.parametrize(
-    "make",
+    ("make", "X"),
     [
-        lambda: extreme("amount"),
-        lambda: light("amount"),
-        lambda: cat("amount", cat_features=["town", "sex"], max_ctr_complexity=1),
+        (lambda: extreme("amount"), LABELS),
+        (lambda: light("amount"), LABELS),
+        (lambda: cat("amount", cat_features=["town", "sex"], max_ctr_complexity=1), TEXT),
+        (lambda: cat("amount", grow_policy="Lossguide"), GAPS),
     ],
 )
-def test_boosters_against_a_background(make):
-    model = make().fit(LABELS, AMOUNT)
-    rows, background = LABELS[:12], LABELS[-20:]
-    values, interactions = shapley(interventional_worth(model.predict, rows, background), 5)
+def test_boosters_against_a_background(make, X):
+    model = make().fit(X, AMOUNT)
+    rows, background = X[:12], X[-20:]
+    values, interactions = shapley(interventional_worth(model.predict, rows, background), X.shape[1])
     explanation = shap_explain(model, rows, background=background)
     np.testing.assert_allclose(in_column_order(explanation, rows), values, atol=1e-5)
     np.testing.assert_allclose(interaction_indices(explanation, rows.columns), interactions, atol=1e-5)

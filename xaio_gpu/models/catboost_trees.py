@@ -64,12 +64,6 @@ class CatBoostTrees(TreeModel):
             self.trees = [*map(self._nested_tree, saved["trees"])]
         self.constants = np.resize(self.constants, self.trees[0].values.shape[1])
 
-    def _column(self, element: Json) -> int:
-        """Return the column of a split, or of one element of a combination."""
-        if "float_feature_index" in element:
-            return self._features["float_features"][element["float_feature_index"]]["flat_feature_index"]
-        return self._features["categorical_features"][element["cat_feature_index"]]["flat_feature_index"]
-
     def _combination_of_each_split(self) -> list[frozenset[int]]:
         """Return the columns behind each `split_index`: those of numbers, of single labels, and of statistics."""
         combinations = []
@@ -77,7 +71,12 @@ class CatBoostTrees(TreeModel):
             for feature in self._features.get(kind, []):
                 combinations += [frozenset([feature["flat_feature_index"]])] * len(feature.get(thresholds) or [])
         for statistic in self._features.get("ctrs", []):
-            combinations += [frozenset(map(self._column, statistic["elements"]))] * len(statistic["borders"])
+            # As in CatBoost's own values, a condition on another column that a statistic holds gets no credit.
+            whole = [part for part in statistic["elements"] if part["combination_element"] == "cat_feature_value"]
+            features = [self._features["categorical_features"][part["cat_feature_index"]] for part in whole]
+            combinations += [frozenset(feature["flat_feature_index"] for feature in features)] * len(
+                statistic["borders"]
+            )
         return combinations
 
     def _number_split(self, split: Json) -> tuple[int, float, bool]:

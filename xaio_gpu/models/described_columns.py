@@ -19,6 +19,7 @@ from ..profiling.decimal_marks import MarkFinder
 from ..profiling.feature_coding import CodingContext, decide_column
 from ..profiling.scope import ColumnReader, Scope
 from ..profiling.text_columns import ParsedColumn, detect_amounts, gather_signs
+from ..profiling.value_ranges import with_range
 from ..results.input_rows import RowStates
 from ..tables.column_forms import CodedColumn, NumberColumn, object_array
 from ..tables.column_reading import read_column
@@ -121,6 +122,12 @@ def describe_columns(table: Table, names: Sequence[Hashable]) -> list[DescribedC
         Scope(), table.rows, is_distributed=False, learns=False, named=frozenset(names), mark_finder=mark_finder
     )
     return [_describe_column(table, name, context) for name in names]
+
+
+def reference_codings(table: Table, names: Sequence[Hashable]) -> list[Coding]:
+    """Return these columns' codings, with the ranges by which other rows are flagged."""
+    plans = [with_range(column.coding, Scope()) for column in describe_columns(table, names)]
+    return _HostRunner(table).answer_all(plans)
 
 
 def missing_states(column: DescribedColumn) -> RowStates:

@@ -1,5 +1,6 @@
 """Splits a table into training and held-out rows, and fits a model on the training rows."""
 
+import copy
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -20,7 +21,7 @@ from ..text.spelling import Reading
 from .aliases import Model, PerRow
 from .column_tracing import final_estimator
 from .described_columns import forest_columns
-from .inspection import as_host_array, is_from_package
+from .inspection import as_host_array, fitted_width, is_from_package
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def fit_model(
         return fit_forest(X[training], target.values[training], target.numeric, seed), False
 
     can_be_copied = hasattr(model, "get_params")
-    if is_users_split and (not can_be_copied or hasattr(model, "n_features_in_")):  # The user has fitted it.
+    if is_users_split and (not can_be_copied or fitted_width(model)):  # The user has fitted it.
         return model, False
     if not can_be_copied:
         raise ValueError(
@@ -115,5 +116,7 @@ def fit_model(
     # XGBoost takes classes only as 0, 1, …
     predicts_codes = not target.numeric and is_from_package(final_estimator(model), "xgboost")
     y = target.class_codes if predicts_codes else target.values
-    fresh_model = import_optional("sklearn.base").clone(model)
+    # scikit-learn cannot clone CatBoost's models that list their categorical columns. Each fit starts afresh anyway.
+    is_catboost = is_from_package(final_estimator(model), "catboost")
+    fresh_model = copy.deepcopy(model) if is_catboost else import_optional("sklearn.base").clone(model)
     return fresh_model.fit(X[training], y[training]), predicts_codes

@@ -112,7 +112,7 @@ def checked_names(model: Model, X: ModelInput, role: str = "X") -> list[Hashable
 def fitted_width(model: Model) -> int | None:
     """Return the number of columns that the model was fitted on, or None if it does not say."""
     if is_from_package(model, "catboost"):
-        return len(model.feature_names_)
+        return len(model.feature_names_ or ()) or None
     if is_from_package(model, "xgboost", "lightgbm") and not hasattr(model, "fit"):
         return model.num_features() if hasattr(model, "num_features") else model.num_feature()
     return getattr(model, "n_features_in_", None)

@@ -20,7 +20,7 @@ from ..tables.table import Table
 from .aliases import Model, ModelInput
 from .attribution import Attribution, ColumnPair, ShapRequest
 from .column_tracing import final_estimator
-from .described_columns import DescribedColumn, describe_columns, missing_states, states_against
+from .described_columns import DescribedColumn, describe_columns, missing_states, reference_codings, states_against
 from .explained_trees import ShapContext
 from .inspection import checked_names
 from .model_results import ModelResults
@@ -85,7 +85,7 @@ class ModelExplainer:
         if new := [column for column in columns if column not in known]:
             table = _table_of(self.background, new)
             names = new if is_sparse(self.background) else [table.names[column] for column in new]
-            known.update(zip(new, (described.coding for described in describe_columns(table, names)), strict=True))
+            known.update(zip(new, reference_codings(table, names), strict=True))
         return [known[column] for column in columns]
 
     def attribute(
