@@ -42,12 +42,13 @@ def steps(rehearse: bool) -> dict[str, Step]:
         return kernels if rehearse else ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *kernels]
 
     return {
-        "job": Step("job.md", 5, [*python, "benchmarks.gpu_job", *small]),
+        "job": Step("job.md", 4, [*python, "benchmarks.gpu_job", *small]),
         "tests": Step("tests.txt", 6, tests("essential")),
         "memcheck": Step("memcheck.txt", 2, sanitized("memcheck")),
         "racecheck": Step("racecheck.txt", 3, sanitized("racecheck")),
-        "table": Step("table.md", 9, [*python, "benchmarks.gpu", *small]),
+        "table": Step("table.md", 8, [*python, "benchmarks.gpu", *small]),
         "rows": Step("rows.md", 1, [*python, "benchmarks.gpu_rows", *small]),
+        "trees": Step("trees.md", 2, [*python, "benchmarks.gpu_trees", *small]),
         "profile": Step("profile.md", 2, [*python, "benchmarks.gpu_profile", *small]),
         "more-tests": Step("more-tests.txt", 28, tests("not essential"), by_default=False),
     }

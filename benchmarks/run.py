@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from . import commands, default, fairness, new_rows, permutation, questions, rival, workload
+from . import commands, default, fairness, new_rows, permutation, questions, rival, tree_shap, workload
 from .measure import duration, fit_with_tables, group_by, heading, line, machine, peak_memory, ratio, timings
 from .workload import TARGETS
 
@@ -120,6 +120,7 @@ PARTS = {
     "qcut": against_qcut,
     "default": default.run,
     "permutation": permutation.run,
+    "tree-shap": tree_shap.run,
     "dask": on_dask,
     "new-rows": new_rows.run,
     "commands": commands.run,

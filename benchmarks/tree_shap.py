@@ -1,9 +1,9 @@
 """Tree SHAP beside its peers, from a fitted model to every row's values. Reading the model is part of each time."""
 
+import argparse
 import contextlib
 import io
 import time
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -13,7 +13,7 @@ from xaio_gpu import TreeExplainer, shap_explain
 from xaio_gpu.common.options import import_optional
 
 from . import peer
-from .measure import duration, heading, line, machine, ratio, timings
+from .measure import duration, heading, line, ratio, timings
 
 
 def rows_and_target(rows: int, width: int, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
@@ -43,9 +43,11 @@ def compare(case: str, ours: Callable[[], object], name: str, theirs: Callable[[
     line(case, duration(own), f"{own_cores:.1f}", name, duration(other), f"{cores:.1f}", f"{ratio(other, own):.0f}")
 
 
-def against_woodelf(case: str, x: pd.DataFrame, y: pd.Series, *, with_variants: bool) -> None:
+def against_woodelf(rows: int, width: int, *, with_variants: bool) -> None:
     """Time 100 trees of depth 6."""
     woodelf = import_optional("woodelf", "bench").WoodelfExplainer
+    x, y = rows_and_target(rows, width)
+    case = f"100 trees of depth 6, {rows:,} × {width}"
     model = peer.fit_booster(x[:100_000], y[:100_000])
     background = x[:1000]
     quietly = {"as_df": True, "verbose": False}  # A frame spares it from building an array.
@@ -65,26 +67,26 @@ def against_woodelf(case: str, x: pd.DataFrame, y: pd.Series, *, with_variants: 
         )
 
 
-def against_shap(width: int) -> None:
+def against_shap(training_rows: int, width: int) -> None:
     """Time a forest of 100 unpruned trees."""
     shap = import_optional("shap")
-    x, y = rows_and_target(5200, width)
+    x, y = rows_and_target(training_rows + 200, width)
     forest = import_optional("sklearn.ensemble").RandomForestRegressor(n_jobs=-1, random_state=0).fit(x[200:], y[200:])
     rows = x[:200]
     compare(
-        f"100 unpruned trees of 5,000 rows, 200 × {width}",
+        f"100 unpruned trees of {training_rows:,} rows, 200 × {width}",
         lambda: shap_explain(forest, rows).values,
         "shap",
         lambda: shap.TreeExplainer(forest).shap_values(rows, check_additivity=False),
     )
 
 
-def one_row() -> None:
+def one_row(training_rows: int) -> None:
     """Time one row, with each model read beforehand, against the library's own contributions."""
     xgboost, lightgbm, catboost, shap = (
         import_optional(name, "test") for name in ("xgboost", "lightgbm", "catboost", "shap")
     )
-    x, y = rows_and_target(20_000, 13)
+    x, y = rows_and_target(training_rows, 13)
     extreme = peer.fit_booster(x, y).get_booster()
     light = lightgbm.LGBMRegressor(verbose=-1).fit(x, y)
     cat = catboost.CatBoostRegressor(100, verbose=0, allow_writing_files=False).fit(x, y)
@@ -97,6 +99,7 @@ def one_row() -> None:
         ("LightGBM", light, lambda: light.predict(row, pred_contrib=True)),
         ("CatBoost", cat, lambda: cat.get_feature_importance(catboost.Pool(row), "ShapValues")),
         ("a forest of depth 8, by shap", forest, lambda: by_shap.shap_values(row)),
+        ("the same, by its `predict` alone", forest, lambda: forest.predict(row)),
     ]:
         explainer = TreeExplainer(model)
         ours, theirs = timings(lambda explainer=explainer: explainer.explain(row).values, own_call)
@@ -104,18 +107,12 @@ def one_row() -> None:
         line(name, duration(ours), duration(theirs), f"{ratio(ours, theirs):.1f}", duration(afresh))
 
 
-def main() -> None:
+def run(options: argparse.Namespace) -> None:
     """Print the tables of docs/performance.md on tree SHAP."""
-    warnings.simplefilter("ignore", FutureWarning)
-    print(machine())
     heading("Tree SHAP", "Our time", "Cores", "Peer", "Its time", "Cores", "Times faster")
-    against_woodelf("100 trees of depth 6, 50,000 × 13", *rows_and_target(50_000, 13), with_variants=True)
-    against_woodelf("100 trees of depth 6, 50,000 × 100", *rows_and_target(50_000, 100), with_variants=False)
-    against_woodelf("100 trees of depth 6, 1,000,000 × 13", *rows_and_target(1_000_000, 13), with_variants=False)
+    against_woodelf(options.rows(50_000), 13, with_variants=True)
+    against_woodelf(options.rows(50_000), 100, with_variants=False)
+    against_woodelf(options.rows(10**6), 13, with_variants=False)
     for width in (13, 50):
-        against_shap(width)
-    one_row()
-
-
-if __name__ == "__main__":
-    main()
+        against_shap(options.rows(5000), width)
+    one_row(options.rows(20_000))

@@ -231,7 +231,7 @@ def check_leaves(device):
     splits = np.array([0, 1, 2, 0, 2, 0, 0, 0, 0]), np.full(9, 0.5), rng.random(9) < 0.5
     tree = DecisionTree(left, left + 1, *splits, rng.random(9), rng.normal(size=(9, 2)))
     on_labels = tree._replace(inputs=tree.inputs * 3 // 2, left_labels={2: np.array([0, 9]), 4: np.array([1])})
-    solver = TreeShap([tree, on_labels], np.zeros(2), np.arange(4), np.array([0, 1, 2, 1]), 2**29)
+    solver = TreeShap([tree, on_labels], np.zeros(2), np.arange(4), np.float64, np.array([0, 1, 2, 1]), 2**29)
     inputs = rng.choice([0, 1, 9, -2, np.nan], (4, 9))
     pair_columns = np.array([[-1, 0, 1], [0, -1, -1], [1, -1, -1]], np.int32)
     for rows, background, pairs in itertools.product((3, 9), (None, inputs[:, :2].copy()), (NO_PAIRS, pair_columns)):

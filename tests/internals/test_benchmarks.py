@@ -22,6 +22,7 @@ from benchmarks import (
     questions,
     real,
     run,
+    tree_shap,
     workload,
 )
 
@@ -41,7 +42,7 @@ def one_run(monkeypatch):
     def timings(*jobs, seconds=None):
         return [[1.0] for job in jobs if job() is not None]
 
-    for module in (run, commands, default, new_rows, permutation, questions):
+    for module in (run, commands, default, new_rows, permutation, questions, tree_shap):
         monkeypatch.setattr(module, "timings", timings)
 
 

@@ -8,7 +8,7 @@ from ..kernels.leaf_paths import LENGTH, LeafGame, LeafPaths
 from .arrays import Array
 from .leaf_operations import LeafOperations
 
-BLOCK_ROWS = 2**14  # The rows of a block share their cases' solutions, and should stay in the cache.
+BLOCK_ROWS = 2**15  # The rows of a block share their cases' solutions, and should stay in the cache.
 MAX_UNBUNDLED_ROWS = 16  # So few rows share too few cases to be worth grouping.
 MIN_THREAD_WORK = 2**16  # in leaves × rows, of which a thread takes about a millisecond
 

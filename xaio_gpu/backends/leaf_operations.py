@@ -85,6 +85,10 @@ def _add_terms(paths: LeafPaths, game: LeafGame, leaves: np.ndarray, inputs: np.
 class LeafOperations(TableOperations):
     """The solver for trees' leaves, which `cpu` and `cuda` override with kernels that give the same bits."""
 
+    def put_inputs(self, inputs: np.ndarray) -> Array:
+        """Return some rows' inputs as `add_leaf_terms` takes them."""
+        return self.put(inputs)
+
     def add_leaf_terms(self, paths: LeafPaths, game: LeafGame, inputs: Array, out: Array) -> None:
         """Add each leaf's terms for the rows of inputs[input, row] to int64 out[column × score, row].
 

@@ -101,6 +101,32 @@ def add_four(_: TypingContext, out: types.Array, at: types.Type, values: types.A
 
 
 @intrinsic
+def add_square(
+    _: TypingContext, out: types.Array, starts: types.Type, table: types.Array, entries: types.Array, first: types.Type
+) -> Intrinsic:
+    """Add the integer table[entries[first + i], j] to the flattened out[starts[j] + first + i], for i, j < 4."""
+
+    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+        def mix(one: ir.Value, other: ir.Value, *lanes: int) -> ir.Value:
+            return builder.shuffle_vector(one, other, ir.Constant(ir.VectorType(_I32, 4), lanes))
+
+        numbers = context.make_array(entries)(context, builder, args[3]).data
+        looked_up = []
+        for i in range(4):
+            entry = builder.zext(builder.load(builder.gep(numbers, [builder.add(args[4], _I64(i))])), _I64)
+            address = _address(context, builder, table, args[2], builder.shl(entry, _I64(2)), 4)
+            looked_up.append(builder.load(address, align=8))
+        evens = [mix(*looked_up[i : i + 2], 0, 4, 2, 6) for i in (0, 2)]
+        odds = [mix(*looked_up[i : i + 2], 1, 5, 3, 7) for i in (0, 2)]
+        transposed = [mix(*pair, *lanes) for lanes in ((0, 1, 4, 5), (2, 3, 6, 7)) for pair in (evens, odds)]
+        for j, added in enumerate(transposed):
+            sums = _address(context, builder, out, args[0], builder.add(builder.extract_value(args[1], j), args[4]), 4)
+            builder.store(builder.add(builder.load(sums, align=8), added), sums, align=8)
+
+    return types.void(out, types.UniTuple(types.int64, 4), table, entries, types.int64), build
+
+
+@intrinsic
 def broadcast(_: TypingContext, value: types.Type) -> Intrinsic:
     """Return a vector that has the value in every lane."""
     dtype = types.float64 if isinstance(value, types.Float) else types.int64

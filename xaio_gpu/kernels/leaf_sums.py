@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import inlined, kernel, subroutine
+from .lanes import add_square
 from .leaf_paths import FIRST_SCORE, HIGH, INPUT, LABEL_SET, LENGTH, LOW, START, TAKES_MISSING, LeafGame, LeafPaths
 from .leaf_shares import (
     WORD,
@@ -39,13 +40,13 @@ class LeafJob(NamedTuple):
 class KeyGroups(NamedTuple):
     """Some items, grouped by their keys."""
 
-    of_item: np.ndarray  # uint16 [item]: its key, and then its group
-    keys: np.ndarray  # uint16 [group]
+    of_item: np.ndarray  # uint32 [item]: its key, and then its group
+    keys: np.ndarray  # uint32 [group]
 
     @classmethod
     def empty(cls, items: int) -> "KeyGroups":
         """Return the memory for up to so many items."""
-        return cls(np.empty(items, np.uint16), np.empty(items, np.uint16))
+        return cls(np.empty(items, np.uint32), np.empty(items, np.uint32))
 
 
 class BundleWork(NamedTuple):
@@ -53,7 +54,6 @@ class BundleWork(NamedTuple):
 
     conditions: np.ndarray  # int64 [bit of a key]
     slot_bits: np.ndarray  # int64 [slot]: the bit of its condition
-    flags: np.ndarray  # int64 [KEY_ROWS]: keys, while they are built
     group_of_key: np.ndarray  # int32 [key]: its group plus 1, and all 0 between uses
     patterns: KeyGroups  # of the rows
     cases: KeyGroups  # of the patterns
@@ -61,7 +61,7 @@ class BundleWork(NamedTuple):
     other_pattern_rows: np.ndarray  # int64 [pattern]
     case_terms: np.ndarray  # int64 [term × score, case]
     lines: np.ndarray  # int64: the lines of the result that the bundle adds to
-    sums: np.ndarray  # int64 [position in `lines`, pattern]
+    sums: np.ndarray  # int64 [position in `lines` // 4, pattern, position in `lines` % 4]
 
     @classmethod
     def empty(cls, paths: LeafPaths, game: LeafGame, length: int, rows: int, lines: int) -> "BundleWork":
@@ -72,7 +72,6 @@ class BundleWork(NamedTuple):
         return cls(
             conditions=np.empty(KEY_BITS, np.int64),
             slot_bits=np.empty(KEY_BITS, np.int64),
-            flags=np.empty(KEY_ROWS, np.int64),
             group_of_key=np.zeros(2**KEY_BITS, np.int32),
             patterns=KeyGroups.empty(rows),
             cases=KeyGroups.empty(max(rows, others)),
@@ -80,14 +79,14 @@ class BundleWork(NamedTuple):
             other_pattern_rows=np.empty(others, np.int64),
             case_terms=np.empty((terms * paths.values.shape[1], rows), np.int64),
             lines=np.empty(most_lines, np.int64),
-            sums=np.empty((most_lines, rows), np.int64),
+            sums=np.empty((most_lines // 4 + 1, rows, 4), np.int64),
         )
 
 
 @inlined
-def _test_of(paths: LeafPaths, condition: int) -> tuple[float, float, bool, int]:
-    """Return a condition's least and greatest input, whether NaN meets it, and its set of labels."""
-    low, high = paths.numbers[condition, LOW], paths.numbers[condition, HIGH]
+def _test_of(paths: LeafPaths, condition: int, inputs: np.ndarray) -> tuple[float, float, bool, int]:
+    """Return a condition's bounds in the inputs' own type, whether NaN meets it, and its set of labels."""
+    low, high = inputs.dtype.type(paths.numbers[condition, LOW]), inputs.dtype.type(paths.numbers[condition, HIGH])
     return low, high, paths.tests[condition, TAKES_MISSING] != 0, paths.tests[condition, LABEL_SET]
 
 
@@ -126,18 +125,15 @@ def _find_patterns(
 ) -> int:
     """Group some rows by the bundle's conditions that they meet, and return the number of groups."""
     for start in range(0, rows, KEY_ROWS):
-        flags = bundle.flags[: min(KEY_ROWS, rows - start)]
-        keys = patterns.of_item[start:]
-        for row in range(flags.size):
-            flags[row] = 0
+        keys = patterns.of_item[start : min(start + KEY_ROWS, rows)]
+        for row in range(keys.size):
+            keys[row] = 0
         for bit in range(bits):
-            test = _test_of(paths, bundle.conditions[bit])
+            test = _test_of(paths, bundle.conditions[bit], inputs)
             numbers = inputs[paths.tests[bundle.conditions[bit], INPUT], first + start :]
-            flag = 1 << bit
-            for row in range(flags.size):
-                flags[row] |= flag if _is_met(paths, test, numbers[row]) else 0
-        for row in range(flags.size):
-            keys[row] = flags[row]
+            flag = np.uint32(1 << bit)
+            for row in range(keys.size):
+                keys[row] |= flag if _is_met(paths, test, numbers[row]) else np.uint32(0)
     return _group(patterns, rows, bundle.group_of_key)
 
 
@@ -153,7 +149,7 @@ def _find_cases(bundle: BundleWork, keys: np.ndarray, length: int, met: np.ndarr
     for first in range(0, count, WORD):
         case_keys = bundle.cases.keys[first : min(first + WORD, count)]
         for slot in range(length):
-            bit = bundle.slot_bits[slot] & 15
+            bit = bundle.slot_bits[slot] & (KEY_BITS - 1)  # Told its range, the compiler needs no check.
             word = 0
             for case in range(case_keys.size):
                 word |= (np.int64(case_keys[case]) >> bit & 1) << case
@@ -246,22 +242,40 @@ def _solve_cases(
 
 
 @inlined
-def _add_looked_up(sums: np.ndarray, table: np.ndarray, positions: np.ndarray) -> None:
-    for item in range(sums.size):
-        sums[item] += table[positions[item]]
-
-
-@inlined
 def _add_to_patterns(bundle: BundleWork, lines: int, line: int, case_terms: np.ndarray, patterns: int) -> int:
     """Add one leaf's terms for a line of the result to the bundle's sums. Return how many lines it now has."""
     position = _position(bundle.lines, lines, line)
-    sums = bundle.sums[position, :patterns]
+    sums, lane = bundle.sums[position >> 2], position & 3
     if position == lines:
         bundle.lines[position] = line
         for pattern in range(patterns):
-            sums[pattern] = 0
-    _add_looked_up(sums, case_terms, bundle.cases.of_item)
+            sums[pattern, lane] = 0
+    for pattern in range(patterns):
+        sums[pattern, lane] += case_terms[bundle.cases.of_item[pattern]]
     return max(lines, position + 1)
+
+
+@inlined
+def _add_to_rows(bundle: BundleWork, lines: int, job: LeafJob, out: np.ndarray) -> None:
+    """Add the sums of each row's pattern to the result: in squares of four lines and four rows, and then the rest."""
+    pattern_of = bundle.patterns.of_item
+    square_lines, square_rows = lines & ~3, job.rows & ~3
+    for position in range(0, square_lines, 4):
+        starts = (
+            bundle.lines[position] * out.shape[1] + job.first_row,
+            bundle.lines[position + 1] * out.shape[1] + job.first_row,
+            bundle.lines[position + 2] * out.shape[1] + job.first_row,
+            bundle.lines[position + 3] * out.shape[1] + job.first_row,
+        )
+        sums = bundle.sums[position >> 2]
+        for row in range(0, square_rows, 4):
+            add_square(out, starts, sums, pattern_of, row)
+    for position in range(lines):
+        first = square_rows if position < square_lines else 0
+        sums, lane = bundle.sums[position >> 2], position & 3
+        rest, patterns = out[bundle.lines[position], job.first_row + first :], pattern_of[first : job.rows]
+        for row in range(patterns.size):
+            rest[row] += sums[patterns[row], lane]
 
 
 @kernel
@@ -301,9 +315,7 @@ def add_bundled_leaves(
                 for score in range(scores):
                     case_terms = bundle.case_terms[term * scores + score]
                     lines = _add_to_patterns(bundle, lines, first_line + score, case_terms, patterns)
-        for position in range(lines):
-            sums = out[bundle.lines[position], job.first_row : job.first_row + job.rows]
-            _add_looked_up(sums, bundle.sums[position], bundle.patterns.of_item)
+        _add_to_rows(bundle, lines, job, out)
 
 
 @inlined
@@ -311,7 +323,7 @@ def _rows_as_cases(paths: LeafPaths, leaf: int, inputs: np.ndarray, first: int, 
     """Fill `met` with some rows, each of which is a case by itself."""
     for slot in range(paths.leaves[leaf, LENGTH]):
         condition = paths.steps[paths.leaves[leaf, START] + slot]
-        test = _test_of(paths, condition)
+        test = _test_of(paths, condition, inputs)
         for start in range(0, rows, WORD):
             numbers = inputs[paths.tests[condition, INPUT], first + start :]
             word = 0

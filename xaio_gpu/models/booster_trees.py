@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 
 from ..common.options import import_optional
 from ..shapley.decision_trees import DecisionTree
@@ -98,31 +99,37 @@ class XGBoostTrees(_TreeliteTrees):
         if boosters.xgboost_is_linear(estimator):
             raise linear_booster_error(estimator, "Tree SHAP")
         booster = boosters.xgboost_predicting_trees(estimator)
+        self._missing = getattr(estimator, "missing", np.nan)
+        self._is_on_gpu = boosters.xgboost_settings(estimator)["generic_param"]["device"] != "cpu"
         self._labels = boosters.xgboost_categories(estimator)
-        saved = booster.save_raw("json")
-        if b'"cats":{"enc":[{' in saved:  # Treelite refuses a model that holds its labels, though its trees use codes.
-            parsed = json.loads(saved)
-            gradient_booster = parsed["learner"]["gradient_booster"]
-            del gradient_booster.get("gbtree", gradient_booster)["model"]["cats"]
-            saved = json.dumps(parsed)
-        super().__init__(estimator, _loaded(estimator, "from_xgboost_json", saved), "sum_hess")
+        if self._labels:  # Treelite refuses a model that holds its labels, although its trees use only codes.
+            saved = json.loads(booster.save_raw("json"))
+            gradient_booster = saved["learner"]["gradient_booster"]
+            gradient_booster.get("gbtree", gradient_booster)["model"].pop("cats", None)
+            loaded = _loaded(estimator, "from_xgboost_json", json.dumps(saved))
+        else:
+            loaded = _loaded(estimator, "from_xgboost", booster)
+        super().__init__(estimator, loaded, "sum_hess")
 
     def read_inputs(self, rows: ModelInput, inputs: np.ndarray) -> np.ndarray:
         categories = {position: self._labels.get(position) for position in categorical_positions(rows)}
-        numbers = numbers_of(rows, inputs, np.float32, absent=np.nan, categories=categories)
-        missing = np.float32(getattr(self.estimator, "missing", np.nan))
-        if not np.isnan(missing):
-            numbers[numbers == missing] = np.nan
+        numbers = numbers_of(rows, inputs, self.precision, absent=np.nan, categories=categories)
+        if not np.isnan(self._missing):
+            numbers[numbers == np.float32(self._missing)] = np.nan
         return numbers
 
     def _predict(self, rows: ModelInput, *, is_raw: bool) -> np.ndarray:
-        scores = boosters.xgboost_booster(self.estimator).predict(
-            boosters.xgboost_matrix(self.estimator, rows),
-            output_margin=is_raw,
-            iteration_range=(0, boosters.xgboost_predicting_rounds(self.estimator)),
-            validate_features=False,  # The columns have been checked, and an array has no names to validate.
-        )
-        return as_output_matrix(scores)
+        booster = boosters.xgboost_booster(self.estimator)
+        # The columns have been checked, and an array has no names to validate.
+        options = {
+            "iteration_range": (0, boosters.xgboost_predicting_rounds(self.estimator)),
+            "validate_features": False,
+        }
+        if self._is_on_gpu:  # It would warn of rows in main memory, and then make this matrix itself.
+            matrix = boosters.xgboost_matrix(self.estimator, rows)
+            return as_output_matrix(booster.predict(matrix, output_margin=is_raw, **options))
+        kind = "margin" if is_raw else "value"
+        return as_output_matrix(booster.inplace_predict(rows, predict_type=kind, missing=self._missing, **options))
 
 
 def _with_nan_for_zero(text: str) -> tuple[str, list[int]]:
@@ -145,6 +152,8 @@ def _with_nan_for_zero(text: str) -> tuple[str, list[int]]:
 
 class LightGBMTrees(_TreeliteTrees):
     """One of LightGBM's models."""
+
+    precision = np.float64
 
     def __init__(self, estimator: Model) -> None:
         booster = boosters.lightgbm_booster(estimator)
@@ -169,8 +178,9 @@ class LightGBMTrees(_TreeliteTrees):
     def read_inputs(self, rows: ModelInput, inputs: np.ndarray) -> np.ndarray:
         positions = categorical_positions(rows)
         categories = dict(zip(positions, self._labels or [None] * len(positions), strict=False))
-        is_rounded = isinstance(rows, np.ndarray) and rows.dtype != np.float64
-        numbers = numbers_of(rows, inputs, np.float32 if is_rounded else np.float64, categories=categories)
+        if not isinstance(rows, pd.DataFrame) and rows.dtype != np.float64:  # It rounds large integers too.
+            rows = rows.astype(np.float32, copy=False)
+        numbers = numbers_of(rows, inputs, self.precision, categories=categories)
         if self._zero_is_missing:
             numbers[np.isin(inputs, self._zero_is_missing)[:, None] & (np.abs(numbers) <= _LIGHTGBM_ZERO)] = np.nan
         return numbers

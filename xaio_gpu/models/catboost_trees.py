@@ -147,8 +147,8 @@ class CatBoostTrees(TreeModel):
 
     def read_inputs(self, rows: ModelInput, inputs: np.ndarray) -> np.ndarray:
         columns = inputs[inputs < self.width]
-        numbers = np.empty((inputs.size, rows.shape[0]))
-        numbers[: columns.size] = numbers_of(rows, columns, np.float32)
+        numbers = np.empty((inputs.size, rows.shape[0]), self.precision)
+        numbers[: columns.size] = numbers_of(rows, columns, self.precision)
         if columns.size < inputs.size:
             leaves = np.ascontiguousarray(self.estimator.calc_leaf_indexes(rows).T)
             for line, input_number in zip(numbers[columns.size :], inputs[columns.size :], strict=True):

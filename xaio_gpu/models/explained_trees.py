@@ -75,7 +75,9 @@ class ExplainedTrees:
                 self._players_of.setdefault(column, []).append(player)
 
         budget = context.hardware.host_budget
-        self._solver = TreeShap(model.trees, model.constants, self._inputs, np.array(players, int), budget)
+        self._solver = TreeShap(
+            model.trees, model.constants, self._inputs, model.precision, np.array(players, int), budget
+        )
         self._units: ScoreUnits | None = None
         self._base = self._solver.mean_scores
         self._tolerance = ROUNDING * (self._solver.spread + np.abs(self._base)) + 1e-12

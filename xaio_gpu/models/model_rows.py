@@ -64,7 +64,7 @@ def numbers_of(
     absent: float = 0.0,
     categories: Mapping[int, Sequence[object] | None] | None = None,
 ) -> np.ndarray:
-    """Return some columns of the result of `on_host` as a new float64 [column, row], with NaN where one is missing.
+    """Return some columns of the result of `on_host` as a new array [column, row], with NaN where one is missing.
 
     Args:
         columns: Their positions, in ascending order.
@@ -87,9 +87,8 @@ def numbers_of(
             line[:] = column.to_numpy(np.float64, na_value=np.nan)
     else:
         needed = rows if columns.size == rows.shape[1] else rows.take(columns, axis=1)
-        numbers = needed.to_numpy(np.float64, na_value=np.nan).T
-    with np.errstate(over="ignore"):
-        return np.array(numbers.astype(precision, copy=False), np.float64, order="C")
+        numbers = needed.to_numpy(precision, na_value=np.nan).T
+    return np.array(numbers, precision, order="C")
 
 
 def _codes(column: pd.Series, labels: Sequence[object] | None) -> pd.Series:

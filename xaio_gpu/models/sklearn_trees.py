@@ -110,7 +110,7 @@ class SklearnTrees(TreeModel):
         self.scales = [1.0, 2.0, 1 / max(1, self.constants.size - 1)]
 
     def read_inputs(self, rows: ModelInput, inputs: np.ndarray) -> np.ndarray:
-        return numbers_of(rows, inputs, np.float32)
+        return numbers_of(rows, inputs, self.precision)
 
     def scores(self, rows: ModelInput) -> np.ndarray:
         if hasattr(self.estimator, "decision_function"):
@@ -152,6 +152,8 @@ class HistogramTrees(SklearnTrees):
     Its inputs are its categorical columns, followed by the others.
     """
 
+    precision = np.float64
+
     def __init__(self, estimator: Model) -> None:
         self.estimator = estimator
         self.trees = [
@@ -168,7 +170,7 @@ class HistogramTrees(SklearnTrees):
         return [self._columns[input_number]]
 
     def read_inputs(self, rows: ModelInput, inputs: np.ndarray) -> np.ndarray:
-        return numbers_of(self.estimator._preprocess_X(rows, reset=False), inputs, np.float64)
+        return numbers_of(self.estimator._preprocess_X(rows, reset=False), inputs, self.precision)
 
     def scores(self, rows: ModelInput) -> np.ndarray:
         return self.estimator._raw_predict(rows)

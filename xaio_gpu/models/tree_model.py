@@ -29,6 +29,7 @@ class TreeModel(ABC):
     trees: list[DecisionTree]
     constants: np.ndarray  # [score]
     width: int  # the number of columns that it sees
+    precision: type = np.float32  # of its inputs
     scales: Sequence[float] = (1.0,)  # the factors by which it may multiply its scores to get log-odds
     objective = ""  # a booster's name for its loss, or "custom"
     may_have_labels = False  # whether several scores with a logistic link are labels, of which a row may have many
@@ -39,7 +40,7 @@ class TreeModel(ABC):
 
     @abstractmethod
     def read_inputs(self, rows: ModelInput, inputs: np.ndarray) -> np.ndarray:
-        """Return some inputs as contiguous float64 [input, row], just as the estimator reads them to predict."""
+        """Return some inputs as contiguous [input, row], just as the estimator reads them to predict."""
 
     @abstractmethod
     def scores(self, rows: ModelInput) -> np.ndarray:

@@ -27,10 +27,19 @@ class DecisionTree(NamedTuple):
         return self.values[self.left < 0]
 
 
+def _rounded_down(numbers: np.ndarray, precision: type) -> np.ndarray:
+    """Return the greatest numbers of a type that are no greater than these."""
+    with np.errstate(over="ignore"):
+        nearest: np.ndarray = numbers.astype(precision)
+        return np.where(nearest > numbers, np.nextafter(nearest, precision(-np.inf)), nearest)
+
+
 class _Conditions:
     """The condition that leads to each node of some trees. After them comes one that every row meets."""
 
-    def __init__(self, trees: Sequence[DecisionTree], roots: np.ndarray, input_numbers: np.ndarray) -> None:
+    def __init__(
+        self, trees: Sequence[DecisionTree], roots: np.ndarray, input_numbers: np.ndarray, precision: type
+    ) -> None:
         def joined(field: str) -> np.ndarray:
             return np.concatenate([getattr(tree, field) for tree in trees])
 
@@ -46,9 +55,9 @@ class _Conditions:
         self.tests[right, TAKES_MISSING] = 1 - self.tests[left, TAKES_MISSING]
 
         self.numbers = np.tile([-np.inf, np.inf, 1], (offsets.size + 1, 1))
-        thresholds = joined("thresholds")[parents].astype(np.float64)
+        thresholds = _rounded_down(joined("thresholds")[parents], precision)
         self.numbers[left, HIGH] = thresholds
-        self.numbers[right, LOW] = np.nextafter(thresholds, np.inf)
+        self.numbers[right, LOW] = np.nextafter(thresholds, precision(np.inf))
         self.numbers[right[thresholds == np.inf], HIGH] = -np.inf  # Such a split sends only NaN right.
         covers = joined("covers").astype(np.float64)
         totals = covers[left] + covers[right]
@@ -85,7 +94,7 @@ class _Conditions:
 
 
 def list_paths(
-    trees: Sequence[DecisionTree], input_numbers: np.ndarray, scaled_values: np.ndarray
+    trees: Sequence[DecisionTree], input_numbers: np.ndarray, precision: type, scaled_values: np.ndarray
 ) -> tuple[LeafPaths, np.ndarray]:
     """Return the paths of the trees' leaves, and each leaf's share of its tree's cover.
 
@@ -93,10 +102,11 @@ def list_paths(
 
     Args:
         input_numbers: The kernels' number for each of the trees' inputs.
+        precision: The type of the inputs, which can hold every bound.
         scaled_values: [node of all the trees, score], in units of the integer sums.
     """
     roots = np.cumsum([0, *(tree.left.size for tree in trees[:-1])])
-    conditions = _Conditions(trees, roots, input_numbers)
+    conditions = _Conditions(trees, roots, input_numbers, precision)
     input_of = conditions.tests[:, INPUT].copy()
     nodes = roots
     steps = np.full((nodes.size, 1), -1, np.int32)  # [node, slot]; the last slot is always free

@@ -21,7 +21,7 @@ BYTES_PER_NODE = 256  # to list its path, beside the path's own slots
 NO_PAIRS = np.zeros((0, 0), np.int32)
 
 InputReader = Callable[[slice], np.ndarray]
-"""A function that returns the trees' used inputs for a range of rows, as contiguous float64 [input, row]."""
+"""A function that returns the trees' used inputs for a range of rows, as contiguous [input, row]."""
 
 
 @cache
@@ -88,7 +88,8 @@ class TreeShap:
     Args:
         constants: What is added to the trees' sum, for each score.
         inputs: The result of `used_inputs`. Rows are given as those inputs alone.
-        players: For each of those, the number of the player that its values are added up under.
+        precision: The type that they are given in: float32 or float64.
+        players: For each input, the number of the player that its values are added up under.
         budget: The working memory in bytes.
 
     Attributes:
@@ -97,8 +98,15 @@ class TreeShap:
     """
 
     def __init__(
-        self, trees: Sequence[DecisionTree], constants: np.ndarray, inputs: np.ndarray, players: np.ndarray, budget: int
+        self,
+        trees: Sequence[DecisionTree],
+        constants: np.ndarray,
+        inputs: np.ndarray,
+        precision: type,
+        players: np.ndarray,
+        budget: int,
     ) -> None:
+        self._precision = precision
         self._trees = trees
         self._players = players.astype(np.int32)
         self._budget = budget
@@ -129,7 +137,7 @@ class TreeShap:
             (tree.values - middle) / self._units[tree.first_score : tree.first_score + middle.size]
             for tree, middle in zip(trees, self._middles[batch], strict=True)
         ]
-        return list_paths(trees, self._input_numbers, np.concatenate(scaled))
+        return list_paths(trees, self._input_numbers, self._precision, np.concatenate(scaled))
 
     def _survey(self) -> None:
         """List every path once, for the mean scores and the paths' lengths, and keep those that fit."""
@@ -167,7 +175,8 @@ class TreeShap:
 
     def _game(self, background: np.ndarray | None, pair_columns: np.ndarray) -> LeafGame:
         if background is None:
-            background, weights, weight_unit = np.zeros((self._players.size, 0)), np.zeros((0, 0), np.int64), 0.0
+            background = np.zeros((self._players.size, 0), self._precision)
+            weights, weight_unit = np.zeros((0, 0), np.int64), 0.0
         else:
             bits = WEIGHT_BITS - background.shape[1].bit_length()
             weights, weight_unit = _shapley_weights(self._longest, bits), 2.0**-bits / background.shape[1]
@@ -196,7 +205,7 @@ class TreeShap:
         gpu_pays = TREE_SHAP.pays(runner.hardware, self._steps * rows)
 
         def add_up(inputs: np.ndarray, backend: Backend) -> np.ndarray:
-            placed = backend.put(inputs)
+            placed = backend.put_inputs(inputs)
             sums = backend.xp.zeros((lines, inputs.shape[1]), np.int64)
             for paths in self._all_paths():
                 backend.add_leaf_terms(paths, game, placed, sums)

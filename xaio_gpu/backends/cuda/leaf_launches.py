@@ -13,9 +13,13 @@ MAX_WORKERS = 2**18  # about as many threads as a large GPU runs at once
 class CudaLeafOperations(CudaTableOperations, LeafOperations):
     """Kernels for the games of trees' leaves. A leaf that has fewer cases than there are rows gets a table of them."""
 
+    def put_inputs(self, inputs: np.ndarray) -> Array:
+        return self.put(inputs.astype(np.float64, copy=False))  # The device would take a subnormal float32 for 0.
+
     def add_leaf_terms(self, paths: LeafPaths, game: LeafGame, inputs: Array, out: Array) -> None:
         rows, others = inputs.shape[1], game.background.shape[1]
-        background, quadrature, weights = self._uploaded(game.background, game.quadrature, game.weights)
+        background = self.put_inputs(game.background)
+        quadrature, weights = self._uploaded(game.quadrature, game.weights)
         of_leaves = (
             *map(self.put, paths), paths.values.shape[1], paths.label_sets.shape[1],
             *self._uploaded(game.players, game.pair_columns), len(game.pair_columns), game.scores,
