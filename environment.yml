@@ -17,6 +17,7 @@ dependencies:
   - polars>=1.20
   - scikit-learn>=1.7
   - shap>=0.47.2
+  - treelite>=4.8
   - matplotlib-base>=3.8
   - dask>=2025.1
   - pip

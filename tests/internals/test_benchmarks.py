@@ -52,6 +52,13 @@ def test_cpu_benchmark(one_run, capsys):
     assert "| 1,000 × 8, selected from 500 |" in capsys.readouterr().out
 
 
+@pytest.mark.slow
+def test_benchmark_of_tree_shap(one_run, capsys):
+    pytest.importorskip("woodelf")
+    run.main(["--only", "tree-shap", "--scale", "0.0001"])
+    assert "| CatBoost |" in capsys.readouterr().out
+
+
 def test_the_peer_gives_its_boosters_own_shap_values():
     xgboost = pytest.importorskip("xgboost")
     pytest.importorskip("woodelf")

@@ -2,7 +2,7 @@
 
 A row reaches a leaf if it meets one *condition* for each input that the leaf's path splits on. Those inputs are the
 leaf's players, and each has a *slot* on the path. A *term* is one slot, or for interactions a pair of slots.
-docs/models.md gives the formulas for a term's *share* of the leaf's value.
+docs/tree-shap.md gives the formulas for a term's *share* of the leaf's value.
 
 A share times the leaf's value is rounded to an integer, so the leaves may be added up in any order.
 """

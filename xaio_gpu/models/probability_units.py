@@ -1,4 +1,4 @@
-"""Tree SHAP values of log-odds, restated in probabilities. docs/models.md defines the conversion."""
+"""Tree SHAP values of log-odds, restated in probabilities. docs/tree-shap.md defines the conversion."""
 
 from functools import partial, reduce
 

@@ -1,4 +1,4 @@
-"""Exact tree SHAP of a sum of decision trees. docs/models.md defines its two games."""
+"""Exact tree SHAP of a sum of decision trees. docs/tree-shap.md defines its two games."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
