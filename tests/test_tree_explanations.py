@@ -106,7 +106,9 @@ def test_the_report(model, visit, tmp_path):
     page = visit(path)
     rate = model.predict_proba(X)[:, 1].mean()
     finding = part(page, "finding").inner_text()
-    assert f"the chance of yes is {rate:.0%}" in finding.replace(f"{rate:.1%}", f"{rate:.0%}")
+    assert f"In the background, by the model, the chance of yes is {rate:.0%}" in finding.replace(
+        f"{rate:.1%}", f"{rate:.0%}"
+    )
     assert "unused moves it not at all" in finding
     assert MARKUP in part(page, "heatmap").inner_text()
     importance = explainer.explain(X).global_importance().set_index("feature")["importance"]

@@ -42,11 +42,12 @@ class TargetForm:
     keeps_classless: bool = False  # whether a row is kept even if every class's column is 0
     adds_up: bool = False  # whether the classes of every row add up to 1
     is_capped: bool = False  # whether a few outliers are capped at the most extreme ordinary value
+    base_words: str = "overall"  # whom the base value is of, in words that can follow it
 
     @property
     def mean_qualifier(self) -> str:
         """The words that follow the target's mean in a sentence."""
-        return "overall, with a few wild values cut back" if self.is_capped else "overall"
+        return "overall, with a few wild values cut back" if self.is_capped else self.base_words
 
     @property
     def needs_balancing(self) -> bool:

@@ -60,7 +60,7 @@ class Waterfall(NamedTuple):
         change = number_format.rounded(self.worth - self.base)
         return [step for step in self.steps if step.feature is not None and step.push * change > 0][:MAX_CITED]
 
-    def sentence(self, title: str, number_format: NumberFormat) -> str:
+    def sentence(self, title: str, number_format: NumberFormat, base_words: str) -> str:
         """Return a sentence about a rounded waterfall. `title` names the class or the numeric target."""
         change = number_format.rounded(self.worth - self.base)
         overall = number_format.mean(self.base)
@@ -69,9 +69,9 @@ class Waterfall(NamedTuple):
         else:
             subject, lower, higher, same = f"The expected {title}", "lower", "higher", "the same"
         if not change:
-            return f"{subject} is {same} as overall ({overall})."
+            return f"{subject} is {same} as {base_words} ({overall})."
         comparison = higher if change > 0 else lower
-        opening = f"{subject} is {comparison} ({number_format.mean(self.worth)}, against {overall} overall)"
+        opening = f"{subject} is {comparison} ({number_format.mean(self.worth)}, against {overall} {base_words})"
         reasons = self.reasons(number_format)
         if not reasons:
             return f"{opening}."

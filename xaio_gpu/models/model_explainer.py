@@ -1,7 +1,7 @@
 """The explaining of rows by one model: from its attribution to an `Explanation`."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,13 +38,17 @@ def _table_of(X: ModelInput, columns: Sequence[int]) -> Table:
     return Table(dict(zip(columns, numbers_of(X, np.array(columns), np.float64), strict=True)))
 
 
-def _target_form(attribution: Attribution) -> TargetForm:
+def _target_form(attribution: Attribution, *, has_background: bool) -> TargetForm:
     """Return the description of the model's outputs as a target. Its range is 0 to 1, or that of its values."""
     low, high = 0.0, 1.0
     if attribution.kind != "probability":
         low = float(min(attribution.totals.min(), attribution.base.min()))
         high = float(max(attribution.totals.max(), attribution.base.max()))
-    return TargetForm(attribution.kind, [], [*attribution.output_names], low=low, high=high if high > low else low + 1)
+    form = TargetForm(attribution.kind, [], [*attribution.output_names], low=low, high=high if high > low else low + 1)
+    if has_background:
+        return replace(form, base_words="in the background")
+    # The probability of the mean log-odds is not the mean probability.
+    return replace(form, base_words="for a typical row") if attribution.was_converted else form
 
 
 class ModelExplainer:
@@ -121,7 +125,7 @@ class ModelExplainer:
             rows=CodedRows(None, rows.table.ids(None), winner=attribution.decisions),
             codebook=DeferredList(lambda: [column.coding for column in rows.described]),
             labels=DeferredList(lambda: [column.coding.labels for column in rows.described]),
-            target=like.target if like else _target_form(attribution),
+            target=like.target if like else _target_form(attribution, has_background=self.background is not None),
             base_values=attribution.base,
             amounts=DeferredList(lambda: [column.amounts for column in rows.described]),
             fit_info=NO_FIT_INFO._replace(columns=names),

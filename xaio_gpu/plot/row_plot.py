@@ -28,14 +28,14 @@ def _chosen_row(source: Plottable, row: int, row_id: Hashable) -> Explanation:
     return explanation[row]
 
 
-def _draw_waterfall(exact: Waterfall, number_format: NumberFormat, ax: Axes | None) -> Axes:
+def _draw_waterfall(exact: Waterfall, base_words: str, number_format: NumberFormat, ax: Axes | None) -> Axes:
     """Draw a row's steps. The bars have their true lengths, and their numbers are rounded so that they add up."""
     rounded = exact.rounded(number_format)
     names = [step.name for step in exact.steps]
     pushes = [step.push for step in exact.steps]
     texts = [number_format.number(step.push, "+") for step in rounded.steps]
     colours = [TONES[tone_of(push)] for push in pushes]
-    totals = [("overall", exact.base, ":"), ("model" if exact.support is None else "expected", exact.worth, "--")]
+    totals = [(base_words, exact.base, ":"), ("model" if exact.support is None else "expected", exact.worth, "--")]
     if exact.actual is not None and rounded.actual is not None:
         names.append("not explained")
         pushes.append(exact.actual - exact.worth)
@@ -93,7 +93,7 @@ def waterfall(
         chart = chart.with_merged({step.feature for step in chart.steps[MAX_STEPS - 1 :]})
     residual = 0 if chart.actual is None else chart.actual - chart.worth
     number_format = number_format_for(form, chart.worth - chart.base, residual, *(step.push for step in chart.steps))
-    ax = _draw_waterfall(chart, number_format, ax)
+    ax = _draw_waterfall(chart, form.base_words, number_format, ax)
     support = "" if chart.support is None else f"; support: {count_in_words(chart.support, 'row')}"
     drawing.set_titles(ax, "", f"pushes in {push_units(form)}{support}")
     title = f"{shorten(form.title(class_position), 30, 1)}, for row {shorten(name_of_row(one_row), 20, 1)}"

@@ -78,8 +78,9 @@ class DriverFindings(ABC):
     def _overall_sentence(self, class_position: int, caveats: str) -> str:
         figure = f"{self.form.title(class_position)} is {self.number_format.mean(self.base_values[class_position])}."
         if self.number_format.is_chance:
-            return f"Overall{caveats}, the chance of {figure}"
-        return f"On average{caveats}, {figure}"
+            return f"{self.form.base_words.capitalize()}{caveats}, the chance of {figure}"
+        opening = f"On average {self.form.base_words}".removesuffix(" overall")
+        return f"{opening}{caveats}, {figure}"
 
     def leaders_sentence(self, drivers: list[Driver]) -> str:
         """Return a sentence that names the leading features. It is written to follow `base_value_sentence`."""

@@ -98,7 +98,7 @@ class ShownRows:
         def total(name: str, value: float) -> Bar:
             return Bar(name, value, value, number_format.mean(value), "total")
 
-        bars = [total("Overall", waterfall.base)]
+        bars = [total(self.findings.form.base_words.capitalize(), waterfall.base)]
         for step in waterfall.steps:
             tone = "grey" if step.feature is None else tone_of(step.push)
             bars.append(Bar(step.name, bars[-1].end, bars[-1].end + step.push, number_format.change(step.push), tone))
@@ -122,7 +122,7 @@ class ShownRows:
         number_format = findings.number_format
         waterfall = exact.with_merged(self._within_chance[class_position]).rounded(number_format)
         title = findings.form.title(class_position)
-        sentence = waterfall.sentence(title, number_format)
+        sentence = waterfall.sentence(title, number_format, findings.form.base_words)
         actual = "unknown"
         if waterfall.actual is not None:
             actual = outcome or number_format.mean(waterfall.actual)
