@@ -1,10 +1,9 @@
 """How a study words the methods' disagreements, and how many rows it gives to SHAP."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeRegressor
 
 from xaio_gpu.models import importance_table, ranks
 
@@ -28,7 +27,9 @@ def test_disagreements(method, figures, said):
     assert said in sentence
 
 
-@pytest.mark.parametrize(("leaves", "rows"), [(51_200, 500), (10**7, 300)])
-def test_a_large_model_gets_fewer_rows_for_shap_but_still_enough(leaves, rows):
-    model = SimpleNamespace(tree_=SimpleNamespace(n_leaves=leaves))
-    assert importance_table._shap_row_count(model, 600) == rows
+def test_shap_gets_a_sample_of_many_held_out_rows(monkeypatch):
+    monkeypatch.setattr(importance_table, "MAX_SHAP_ROWS", 50)
+    X = pd.DataFrame({"x": range(60)})
+    table = importance_table.ImportanceTable(DecisionTreeRegressor().fit(X, X["x"]), X, ["x"])
+    table.add_shap(seed=0)
+    assert "on 50 of the 60 held-out rows" in table.notes[0]

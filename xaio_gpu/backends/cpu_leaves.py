@@ -25,8 +25,8 @@ class CpuLeafOperations(LeafOperations):
 
         leaves, rows = len(paths.leaves), inputs.shape[1]
         longest = int(paths.leaves[:, LENGTH].max(initial=0))
-        bytes_per_row = 16 * game.term_count(min(longest, leaf_sums.KEY_BITS)) * game.scores + 1
-        block_rows = max(1, min(rows, BLOCK_ROWS, self.memory_budget // (8 * self.threads * bytes_per_row)))
+        bytes_per_row = 8 * sum(leaf_sums.BundleWork.line_counts(paths, game, longest, len(out))) + 16
+        block_rows = max(1, min(rows, BLOCK_ROWS, self.memory_budget // (4 * self.threads * bytes_per_row)))
 
         are_bundled = rows > MAX_UNBUNDLED_ROWS or game.background.shape[1] > MAX_UNBUNDLED_ROWS
         min_single_length = leaf_sums.KEY_BITS + 1 if are_bundled else 1

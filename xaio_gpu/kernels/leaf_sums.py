@@ -63,12 +63,17 @@ class BundleWork(NamedTuple):
     lines: np.ndarray  # int64: the lines of the result that the bundle adds to
     sums: np.ndarray  # int64 [position in `lines` // 4, pattern, position in `lines` % 4]
 
+    @staticmethod
+    def line_counts(paths: LeafPaths, game: LeafGame, length: int, lines: int) -> tuple[int, int]:
+        """Return the most lines of the result that one leaf adds to, and that one bundle does."""
+        scores = paths.values.shape[1]
+        return game.term_count(min(length, KEY_BITS)) * scores, min(lines, game.term_count(KEY_BITS) * scores)
+
     @classmethod
     def empty(cls, paths: LeafPaths, game: LeafGame, length: int, rows: int, lines: int) -> "BundleWork":
         """Return the memory for paths of up to this length, up to so many rows, and a result of so many lines."""
         others = game.background.shape[1]
-        terms = game.term_count(min(length, KEY_BITS))
-        most_lines = min(lines, game.term_count(KEY_BITS) * paths.values.shape[1])
+        leaf_lines, most_lines = cls.line_counts(paths, game, length, lines)
         return cls(
             conditions=np.empty(KEY_BITS, np.int64),
             slot_bits=np.empty(KEY_BITS, np.int64),
@@ -77,7 +82,7 @@ class BundleWork(NamedTuple):
             cases=KeyGroups.empty(max(rows, others)),
             other_patterns=KeyGroups.empty(others),
             other_pattern_rows=np.empty(others, np.int64),
-            case_terms=np.empty((terms * paths.values.shape[1], rows), np.int64),
+            case_terms=np.empty((leaf_lines, rows), np.int64),
             lines=np.empty(most_lines, np.int64),
             sums=np.empty((most_lines // 4 + 1, rows, 4), np.int64),
         )

@@ -9,6 +9,7 @@ import pandas as pd
 from ..common.options import import_optional
 from .aliases import Model, ModelInput, PerRow
 from .inspection import as_host_array
+from .model_rows import is_sparse
 from .predicting import Predict, is_classifier, is_regressor, predict_function, score_method, with_classifier_methods
 
 Metric = str | Callable[..., float]
@@ -121,7 +122,7 @@ class Scorer:
 
     def outputs(self, rows: ModelInput) -> np.ndarray:
         """Return [row, output]: the predictions, or 0 if no metric needs them, and then any scores that one needs."""
-        predictions = np.zeros(rows.shape[0])
+        predictions = np.zeros(rows.shape[0] if is_sparse(rows) else len(rows))
         if self._needs_predictions:
             predictions = _as_array(self._predict(rows))
             if self.classes is not None:

@@ -57,7 +57,8 @@ class _Conditions:
         self.numbers = np.tile([-np.inf, np.inf, 1], (offsets.size + 1, 1))
         thresholds = _rounded_down(joined("thresholds")[parents], precision)
         self.numbers[left, HIGH] = thresholds
-        self.numbers[right, LOW] = np.nextafter(thresholds, precision(np.inf))
+        with np.errstate(over="ignore"):
+            self.numbers[right, LOW] = np.nextafter(thresholds, precision(np.inf))
         self.numbers[right[thresholds == np.inf], HIGH] = -np.inf  # Such a split sends only NaN right.
         covers = joined("covers").astype(np.float64)
         totals = covers[left] + covers[right]
