@@ -24,6 +24,9 @@ from xaio_gpu import impurity_importance, permutation_importance, shap_explain
 
 lightgbm, xgboost, shap = map(pytest.importorskip, ["lightgbm", "xgboost", "shap"])
 
+# Newer versions of XGBoost warn of some of the kinds of model that are tried here.
+pytestmark = pytest.mark.filterwarnings("ignore:.*is (now )?deprecated")
+
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(240, 3)), columns=["main driver", "minor", "noise"])
 SIGNAL = (X["main driver"] + 0.4 * X["minor"] + 0.3 * RNG.normal(size=len(X))).to_numpy()

@@ -56,16 +56,44 @@ def test_wording_decisions_and_kept_columns(model):
 
 def test_flags(model):
     rows = pd.DataFrame({"income": [30_000, np.nan, 1e9], "plan": ["plus", "plus", "new"], "unused": np.nan})
-    assert shap_explain(model, rows).reason_codes()["flags"].tolist() == ["", "income: missing", ""]
-    flags = shap_explain(model, rows, background=X[:200])[1:].reason_codes()["flags"]
-    assert [set(text.split("; ")) for text in flags] == [{"income: missing"}, {"income: out of range", "plan: unseen"}]
+    for background in (None, X[:3]):
+        flags = shap_explain(model, rows, background=background).reason_codes()["flags"]
+        assert flags.tolist() == ["", "income: missing", "plan: unseen"]
+
+
+def test_one_row_as_a_dict_and_columns_beside_the_models(model):
+    explainer = TreeExplainer(model)
+    expected = explainer.explain(X.loc[[1001]].assign(income=np.nan)).reason_codes(target="no")
+    row = {"decision": "no", "unused": None, "plan": X.at[1001, "plan"], "income": None}
+    for given in (row, pd.Series(row), {name: [value] for name, value in row.items()}):
+        reasons = explainer.explain(given).reason_codes(target="decision", keep=["decision"])
+        assert reasons[["target", "sentence", "flags"]].equals(expected[["target", "sentence", "flags"]])
+    with pytest.raises(AttributeError):
+        explainer.wording = "wording.csv"
+
+
+def test_names_for_an_array():
+    rows = X[["income", "unused"]].fillna(0).to_numpy()
+    forest = ensemble.RandomForestClassifier(2, random_state=0).fit(rows, Y)
+    explanation = shap_explain(forest, rows, feature_names=["pay", "nothing"])
+    assert explanation.reason_codes()["sentence"].str.contains("pay is").any()
+    with pytest.raises(ValueError, match="feature_names has 1 different names, and X has 2"):
+        shap_explain(forest, rows, feature_names=["pay", "pay"])
+
+
+def test_a_score_among_many_classes_is_not_called_a_chance():
+    rows = X[["income"]]
+    booster = ensemble.HistGradientBoostingClassifier(max_iter=3).fit(rows, np.digitize(rows["income"], [3e4, 6e4]))
+    assert not shap_explain(booster, rows).reason_codes()["sentence"].str.contains("likely").any()
 
 
 def test_later_changes_to_the_rows_change_nothing(model):
-    rows, background = X.copy(), X[:20].copy()
+    incomes = X[["income"]].to_numpy(copy=True)
+    rows = pd.DataFrame({"income": incomes[:, 0], "plan": X["plan"], "unused": np.nan}, X.index, copy=False)
+    background = X[:20].copy()
     explainer = TreeExplainer(model, background=background)
     explanation = explainer.explain(rows)
-    rows.iloc[:, 0] = background.iloc[:, 0] = 0.0
+    incomes[:] = background.iloc[:, 0] = 0.0
     expected = shap_explain(model, X, background=X[:20])
     assert explanation.reason_codes().equals(expected.reason_codes())
     assert explanation.interactions().equals(expected.interactions())
@@ -94,8 +122,27 @@ def test_dask_has_the_same_bits(model, options, client, tmp_path):
     assert values["shapley_value"].to_numpy().tobytes() == frame["shapley_value"].to_numpy().tobytes()
     lazy.to_parquet(tmp_path / "reasons")
     reasons = pd.read_parquet(tmp_path / "reasons").sort_values("id")
-    for column in ("REASON_CODE", "flags", *["sentence"][: len(options)]):
+    for column in ("REASON_CODE", "flags"):
         assert reasons[column].tolist() == expected.reason_codes()[column].tolist()
+
+
+def test_partitions_share_the_order_of_the_features_and_the_decimals():
+    rows = pd.DataFrame({"a": [0.0, 50, 25, 25], "b": [25.0, 25, 0, 50]})
+    forest = ensemble.RandomForestRegressor(2, bootstrap=False, random_state=0).fit(rows, [0, 1000, 499, 501])
+    lazy = shap_explain(forest, cut_up(pd.concat([rows, rows[2:]], ignore_index=True), [0, 4, 6]))
+    assert lazy.to_frame().compute()["feature"].tolist() == lazy.feature_names * 6
+    sentences = lazy.reason_codes().compute()["sentence"].tolist()
+    assert sentences[4:] == sentences[2:4]
+
+
+def test_the_report_names_no_rare_amount_and_opens_on_the_yes(visit, tmp_path):
+    rows = pd.DataFrame({"n": [76543, *np.arange(400) % 4]})
+    booster = ensemble.HistGradientBoostingClassifier(max_iter=3).fit(rows, np.where(rows["n"] > 2, "yes", "no"))
+    for background, subject in ((None, "chance of yes"), (pd.concat([rows] * 3), "log-odds of yes")):
+        TreeExplainer(booster, background=background).report(tmp_path / "model.html", rows)
+        page = visit(tmp_path / "model.html")
+        assert subject in part(page, "finding").inner_text()
+        assert "76543" not in page.content().replace(",", "")
 
 
 def test_the_report(model, visit, tmp_path):
@@ -106,9 +153,7 @@ def test_the_report(model, visit, tmp_path):
     page = visit(path)
     rate = model.predict_proba(X)[:, 1].mean()
     finding = part(page, "finding").inner_text()
-    assert f"In the background, by the model, the chance of yes is {rate:.0%}" in finding.replace(
-        f"{rate:.1%}", f"{rate:.0%}"
-    )
+    assert f"chance of yes averages {rate:.1%} in these rows, against {rate:.1%} in the background" in finding
     assert "unused moves it not at all" in finding
     assert MARKUP in part(page, "heatmap").inner_text()
     importance = explainer.explain(X).global_importance().set_index("feature")["importance"]

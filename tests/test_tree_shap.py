@@ -186,6 +186,7 @@ def test_bad_options_are_named():
         ({"units": "probability", "background": np.tile(X, (9, 1))}, "background has 1,080 rows.*Pass a sample"),
         ({"background": X[:, :3]}, "background has 3 columns"),
         ({"background": X[:0]}, "background is empty"),
+        ({"background": 100}, "background is 100. Give the rows"),
         ({"backend": "tpu"}, "backend is 'tpu'"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -235,6 +236,8 @@ def test_a_sparse_matrix_is_its_array_to_a_forest(form):
     explanation = shap_explain(forest, form(X), background=form(X[:7]))
     dense = shap_explain(forest, X, background=X[:7])
     assert results(explanation, 4) == results(dense, 4)
+    with pytest.raises(ValueError, match="only one is a sparse matrix"):
+        shap_explain(forest, form(X), background=X[:7])
     assert explanation.reason_codes().equals(dense.reason_codes())
     pd.testing.assert_frame_equal(*(permutation_importance(forest, rows, y, metric="rmse") for rows in (form(X), X)))
 
@@ -270,3 +273,21 @@ def test_values_on_the_device(device):
     forest, _, X = random_forest(4)
     explanation = shap_explain(forest, device.xp.asarray(X))
     assert np.array_equal(explanation.to_cupy(1).get(), shap_explain(forest, X).values[:, :, 1])
+
+
+def test_a_function_that_hides_a_column_under_anothers_name_is_refused():
+    df, y = labelled_rows()
+    df = df[["x", "y"]].fillna(0)
+
+    def fitted(function, **options):
+        step = preprocessing.FunctionTransformer(function, **options)
+        return pipeline.make_pipeline(step, tree.DecisionTreeRegressor(max_depth=3)).fit(df, y)
+
+    with pytest.raises(ValueError, match="output 'x' depends on the column 'y'"):
+        shap_explain(fitted(lambda rows: rows.assign(x=rows["x"] * rows["y"])), df)
+    named = fitted(
+        lambda rows: (rows["x"] * rows["y"]).to_frame("x_times_y"), feature_names_out=lambda *_: ["x_times_y"]
+    )
+    values = shap_explain(named, df).values
+    assert values.any()
+    assert np.array_equal(values[:, 0], values[:, 1])

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn import compose, ensemble, pipeline
 
-from xaio_gpu import compare_importances, impurity_importance, permutation_importance, shap_explain
+from xaio_gpu import TreeExplainer, compare_importances, impurity_importance, permutation_importance, shap_explain
 
 from .naive_trees import in_column_order, interaction_indices, interventional_worth, shapley
 
@@ -58,6 +58,7 @@ def assert_contributions(explanation, names, contributions, tolerance):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.filterwarnings("ignore:.*is (now )?deprecated")
 @pytest.mark.parametrize("options", [{}, {"booster": "dart", "rate_drop": 0.3}, {"max_cat_to_onehot": 20}])
 def test_xgboosts_own_contributions_and_interactions(target, options):
     model = extreme(target, **options).fit(LABELS, TARGETS[target])
@@ -143,6 +144,39 @@ def test_catboosts_refusals_give_advice():
     model = cat("amount", cat_features=["town"], grow_policy="Depthwise").fit(TEXT[["town", "a"]], AMOUNT)
     with pytest.raises(ValueError, match=r"not symmetric.*grow_policy='SymmetricTree'"):
         shap_explain(model, TEXT[["town", "a"]])
+    model = cat("two", iterations=30, learning_rate=0.3, max_ctr_complexity=3)
+    model.fit(TEXT, TARGETS["two"], cat_features=["town", "sex"])
+    with pytest.raises(ValueError, match=r"several columns at once.*max_ctr_complexity=1"):
+        shap_explain(model, TEXT, background=TEXT[:5])
+    assert compare_importances(TEXT.assign(y=TARGETS["two"]), "y", model, n_repeats=1).better_than_chance
+
+
+@pytest.mark.parametrize("towns", [["Genève", "Paris", "Rome"], ["Bogotá", "Lima"]])
+def test_xgboosts_labels_that_are_not_ascii(towns):
+    codes = np.arange(ROWS) % len(towns)
+    rows = NUMBERS.assign(town=pd.Categorical.from_codes(codes, towns))
+    model = extreme("amount").fit(rows, AMOUNT + 5 * codes)
+    contributions = model.get_booster().predict(xgboost.DMatrix(rows, enable_categorical=True), pred_contribs=True)
+    assert_contributions(shap_explain(model, rows), rows.columns, contributions, 1e-4)
+
+
+@pytest.mark.parametrize("make", [extreme, light])
+def test_one_row_of_text_for_a_booster_of_categories(make):
+    explainer = TreeExplainer(make("amount").fit(LABELS, AMOUNT))
+    assert np.array_equal(explainer.explain(TEXT.iloc[3].to_dict()).values, explainer.explain(LABELS[3:4]).values)
+
+
+def test_lightgbms_codes_of_any_size():
+    rows = np.c_[RNG.choice([0, 3, 7, 2_000_000], ROWS), NUMBERS["a"]]
+    model = light("amount").fit(rows, (rows[:, 0] % 2) + rows[:, 1], categorical_feature=[0]).booster_
+    rows[:5] = np.c_[[-1, -0.5, 3.9, 4, np.nan], np.full(5, -np.float32(1e-35))]
+    assert_contributions(shap_explain(model, rows), range(2), model.predict(rows, pred_contrib=True), 1e-11)
+
+
+def test_a_confident_first_row_does_not_hide_the_link():
+    model = extreme("two", n_estimators=40, min_child_weight=0, reg_lambda=0, learning_rate=1).fit(GAPS, TARGETS["two"])
+    for row in np.argsort(model.predict(GAPS, output_margin=True))[:100:4]:
+        assert shap_explain(model, GAPS.iloc[[row]]).units == "log-odds"
 
 
 @pytest.mark.parametrize(
@@ -243,6 +277,13 @@ TEXTS = ["plan", "plan_pro"]
                 creation.RelativeFeatures(["plan_pro"], ["b"], ["div"]),
             ],
             [0, 1, 2, 3, [1, 3]],
+        ),
+        (
+            [
+                encoding.MeanEncoder(variables=TEXTS),
+                creation.MathFeatures(["plan", "b"], ["sum"], new_variables_names=["not_a"]),
+            ],
+            [0, 1, 2, 3, [0, 3]],
         ),
     ],
 )

@@ -9,8 +9,8 @@ from .backends import checked_hardware
 from .explanation.explanation import Explanation
 from .models.aliases import Model, ModelInput
 from .models.column_tracing import final_estimator, input_width
-from .models.inspection import checked_names
 from .models.model_explainer import ModelExplainer
+from .models.model_input import CheckedInput
 from .models.refusals import check_fitted
 from .tables.dask_frames import is_partitioned
 
@@ -42,19 +42,22 @@ class TreeExplainer:
         (1, 2, 2)
     """
 
+    __slots__ = ("_explainer",)  # Setting an attribute of `Explainer`, such as `wording`, would have no effect.
+
     def __init__(
         self,
         model: Model,
         *,
         background: ModelInput | None = None,
         units: str | None = None,
+        feature_names: Sequence[Hashable] | None = None,
         backend: str = "auto",
         threads: int | None = None,
         memory_budget: int | None = None,
     ) -> None:
         hardware = checked_hardware(backend, threads, memory_budget)
         check_fitted(final_estimator(model))
-        self._explainer = ModelExplainer(model, input_width(model), background, units, hardware)
+        self._explainer = ModelExplainer(model, input_width(model), hardware, background, units, feature_names)
 
     def explain(self, X: ModelInput) -> Any:
         """Return the `Explanation` of some rows, as `shap_explain` does, or a `LazyExplanation` of rows on Dask."""
@@ -71,8 +74,8 @@ class TreeExplainer:
     ) -> None:
         """Write one self-contained HTML page on what drives the model's output in these rows.
 
-        The page shows no single row, and names no rare value, unless `ids` or `rows` asks for real rows. Its figures
-        are in the explainer's units, so give `units="probability"` for readers who do not know log-odds.
+        The page shows no single row, and names no rare value, unless `ids` or `rows` asks for real rows. It turns
+        log-odds into probabilities, unless the background is too large for that.
 
         Args:
             path: The file to write.
@@ -92,6 +95,7 @@ def shap_explain(
     *,
     background: ModelInput | None = None,
     units: str | None = None,
+    feature_names: Sequence[Hashable] | None = None,
     backend: str = "auto",
     threads: int | None = None,
     memory_budget: int | None = None,
@@ -106,10 +110,11 @@ def shap_explain(
 
     Args:
         model: A fitted tree model of scikit-learn, XGBoost, LightGBM or CatBoost, or a pipeline that ends in one.
-        X: Rows as the model takes them: a frame, an array or a sparse matrix; or a Dask DataFrame.
+        X: Rows as the model takes them: a frame, an array, a sparse matrix or a Dask DataFrame; or one row as a dict.
         background: Rows to compare with, in the same form, for interventional values. By default, a row is compared
             with the training rows as the trees counted them.
         units: "probability" turns a classifier's log-odds into probabilities.
+        feature_names: Names for the columns of an array or a sparse matrix. By default, their positions.
         backend: "auto", "cuda", "cpu" or "numpy". All give the same bits.
         threads: The number of threads on the CPU. The default is one for each core.
         memory_budget: The working memory in bytes, beside the model, the rows and the result.
@@ -122,5 +127,7 @@ def shap_explain(
     """
     hardware = checked_hardware(backend, threads, memory_budget)
     check_fitted(final_estimator(model))
-    width = len(X.columns) if is_partitioned(X) else len(checked_names(model, X))
-    return _explain(ModelExplainer(model, width, background, units, hardware), X)
+    if is_partitioned(X):
+        return _explain(ModelExplainer(model, input_width(model), hardware, background, units), X)
+    checked = CheckedInput.of(model, X, "X", feature_names)
+    return ModelExplainer(model, len(checked.names), hardware, background, units).explain_checked(checked)

@@ -40,8 +40,8 @@ DaskArray = Any
 
 _TEXT_COLUMNS = ("target", "feature", "value", "feature_value", "REASON_CODE", "sentence", "reason", "flags", "fit_id")
 _ADVICE = (
-    "Call to_frame(), reason_codes() or to_parquet(folder), or explain a part in memory, such as explainer.sample() "
-    "or df.head(1000)."
+    "Call to_frame(), reason_codes() or to_parquet(folder), or explain a part in memory, such as df.head(1000) or "
+    "an Explainer's sample()."
 )
 
 

@@ -143,7 +143,7 @@ class _CodeMeans:
         runs, singles, merged = self._groups()
         missing = [group for group in singles if self.labels[group[0]] is None]
         groups = [*runs, *singles[: len(singles) - len(missing)], *merged, *missing]
-        words = [codes_in_words(self.coding, np.array(run)) for run in runs]
+        words = [codes_in_words(self.coding, np.array(run), may_list=all(map(self._may_be_named, run))) for run in runs]
         for group in groups[len(runs) :]:
             if group in merged:
                 words.append(self._merged_in_words(group, has_sides=len(merged) > 1))

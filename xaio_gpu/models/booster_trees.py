@@ -10,7 +10,7 @@ from ..common.options import import_optional
 from ..shapley.decision_trees import DecisionTree
 from . import boosters
 from .aliases import Model, ModelInput
-from .model_rows import categorical_positions, numbers_of
+from .model_rows import categorical_positions, numbers_of, with_categoricals
 from .refusals import linear_booster_error, unsupported_error
 from .tree_model import TreeModel, as_output_matrix
 
@@ -71,10 +71,34 @@ class _TreeliteTrees(TreeModel):
         self.width = loaded.num_feature
         # A model has several targets or several classes. A tree that serves them all has the number −1.
         first_scores = np.maximum(header.get_field("target_id"), header.get_field("class_id")).clip(0).tolist()
-        self.trees = [
+        trees = [
             _treelite_tree(loaded, number, cover_field, first_score, divisor)
             for number, first_score in enumerate(first_scores)
         ]
+        if any(tree.covers.size < tree.left.size for tree in trees):
+            raise unsupported_error(
+                estimator, "does not record how many rows reached its leaves. Fit it in a newer version"
+            )
+
+        # A set of labels takes a bit for every code up to its greatest, so the codes in use are numbered from 0.
+        listed = [codes for tree in trees for codes in tree.left_labels.values()]
+        self._codes = pd.Index(np.unique(np.concatenate([[], *listed])))
+        self._label_inputs = {int(tree.inputs[node]) for tree in trees for node in tree.left_labels}
+        self.trees = [
+            tree._replace(
+                left_labels={node: self._codes.searchsorted(codes) for node, codes in tree.left_labels.items()}
+            )
+            for tree in trees
+        ]
+
+    def _renumbered(self, numbers: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """Replace the labels' codes in numbers[input, row] with the trees' own, or −1 where no split lists them."""
+        for position, input_number in enumerate(inputs.tolist()):
+            if input_number in self._label_inputs:
+                line = numbers[position]
+                codes = np.trunc(line, dtype=np.float64) + 0.0  # This turns −0 into 0.
+                line[:] = np.where(np.isnan(line), np.nan, self._codes.get_indexer(codes))
+        return numbers
 
     def outputs(self, rows: ModelInput) -> np.ndarray:
         # The wrappers only repeat their Booster's outputs, and LightGBM's prints as it does. A subclass may differ.
@@ -94,12 +118,13 @@ class XGBoostTrees(_TreeliteTrees):
     """One of XGBoost's models. It reads a cell that a sparse matrix does not hold as missing."""
 
     may_have_labels = True
+    rounding = 2e-5  # It adds thousands of trees in float32.
 
     def __init__(self, estimator: Model) -> None:
         if boosters.xgboost_is_linear(estimator):
             raise linear_booster_error(estimator, "Tree SHAP")
         booster = boosters.xgboost_predicting_trees(estimator)
-        self._missing = getattr(estimator, "missing", np.nan)
+        self._missing = np.nan if getattr(estimator, "missing", None) is None else estimator.missing
         self._is_on_gpu = boosters.xgboost_settings(estimator)["generic_param"]["device"] != "cpu"
         self._labels = boosters.xgboost_categories(estimator)
         if self._labels:  # Treelite refuses a model that holds its labels, although its trees use only codes.
@@ -111,12 +136,20 @@ class XGBoostTrees(_TreeliteTrees):
             loaded = _loaded(estimator, "from_xgboost", booster)
         super().__init__(estimator, loaded, "sum_hess")
 
+    def prepared(self, rows: ModelInput) -> ModelInput:
+        return with_categoricals(rows) if self._labels else rows
+
     def read_inputs(self, rows: ModelInput, inputs: np.ndarray) -> np.ndarray:
-        categories = {position: self._labels.get(position) for position in categorical_positions(rows)}
+        categories = {}
+        for position in categorical_positions(rows):
+            # It has scored these rows, and refuses a new label. So if one seems new, its list of labels is garbled.
+            labels = self._labels.get(position, [])
+            is_listed = rows.iloc[:, position].dropna().isin(labels).all()
+            categories[position] = labels if is_listed else None
         numbers = numbers_of(rows, inputs, self.precision, absent=np.nan, categories=categories)
         if not np.isnan(self._missing):
             numbers[numbers == np.float32(self._missing)] = np.nan
-        return numbers
+        return self._renumbered(numbers, inputs)
 
     def _predict(self, rows: ModelInput, *, is_raw: bool) -> np.ndarray:
         booster = boosters.xgboost_booster(self.estimator)
@@ -175,15 +208,19 @@ class LightGBMTrees(_TreeliteTrees):
         loaded = _loaded(estimator, "from_lightgbm", booster)
         super().__init__(estimator, loaded, "data_count", self._rounds)
 
+    def prepared(self, rows: ModelInput) -> ModelInput:
+        return with_categoricals(rows) if self._labels else rows
+
     def read_inputs(self, rows: ModelInput, inputs: np.ndarray) -> np.ndarray:
         positions = categorical_positions(rows)
         categories = dict(zip(positions, self._labels or [None] * len(positions), strict=False))
         if not isinstance(rows, pd.DataFrame) and rows.dtype != np.float64:  # It rounds large integers too.
             rows = rows.astype(np.float32, copy=False)
         numbers = numbers_of(rows, inputs, self.precision, categories=categories)
+        numbers[np.abs(numbers) <= _LIGHTGBM_ZERO] = 0
         if self._zero_is_missing:
-            numbers[np.isin(inputs, self._zero_is_missing)[:, None] & (np.abs(numbers) <= _LIGHTGBM_ZERO)] = np.nan
-        return numbers
+            numbers[np.isin(inputs, self._zero_is_missing)[:, None] & (numbers == 0)] = np.nan
+        return self._renumbered(numbers, inputs)
 
     def _predict(self, rows: ModelInput, *, is_raw: bool) -> np.ndarray:
         predicted = as_output_matrix(boosters.lightgbm_booster(self.estimator).predict(rows, raw_score=is_raw))

@@ -8,6 +8,7 @@ import json
 from collections.abc import Hashable
 
 import numpy as np
+import pyarrow as pa
 
 from ..common.options import import_optional
 from .aliases import Model, ModelInput
@@ -42,6 +43,13 @@ def xgboost_predicting_trees(model: Model) -> Model:
     return xgboost_booster(model)[:rounds] if rounds else xgboost_booster(model)
 
 
+def _as_labels(exported: pa.Array) -> list[object]:
+    """Return XGBoost's labels as Python's. Version 3.2 cuts text that is not ASCII at the wrong bytes."""
+    if not pa.types.is_string(exported.type):
+        return exported.to_pylist()
+    return [label.decode(errors="replace") for label in exported.view(pa.binary()).to_pylist()]
+
+
 def xgboost_categories(model: Model) -> dict[int, list[object]]:
     """Return the labels of each categorical column, by its position. XGBoost keeps them from version 3.1 on."""
     booster = xgboost_booster(model)
@@ -49,7 +57,7 @@ def xgboost_categories(model: Model) -> dict[int, list[object]]:
         return {}
     kept = booster.get_categories(export_to_arrow=True)
     columns = [] if kept.empty() else kept.to_arrow()
-    return {position: labels.to_pylist() for position, (_, labels) in enumerate(columns) if labels is not None}
+    return {position: _as_labels(labels) for position, (_, labels) in enumerate(columns) if labels is not None}
 
 
 def is_vector_leaf_error(error: Exception) -> bool:

@@ -142,6 +142,14 @@ class CatBoostTrees(TreeModel):
         children = np.array(left)
         return DecisionTree(children, children + 1, inputs, thresholds, missing_left, covers, self._scale * values)
 
+    def check_background(self) -> None:
+        if any(len(statistic["elements"]) > 1 for statistic in self._features.get("ctrs", [])):
+            cause = (
+                "splits on statistics of several columns at once, which CatBoost cannot give for a mix of a row and a "
+                "background. Leave the background out, or fit it with max_ctr_complexity=1"
+            )
+            raise unsupported_error(self.estimator, cause)
+
     def columns_of(self, input_number: int) -> Sequence[int]:
         return [input_number] if input_number < self.width else [*self._turns[input_number - self.width].columns]
 

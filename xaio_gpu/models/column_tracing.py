@@ -4,7 +4,6 @@ import copy
 import itertools
 import re
 from collections.abc import Hashable, Sequence
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -48,7 +47,7 @@ def apply_steps(X: ModelInput, steps: list[PipelineStep]) -> ModelInput:
     return encoded
 
 
-def _selected_positions(step: PipelineStep, selection: ColumnSelector, width: int) -> list[int]:
+def selected_positions(step: PipelineStep, selection: ColumnSelector, width: int) -> list[int]:
     """Return the positions, among a ColumnTransformer's `width` inputs, of those that it hands to one part."""
     positions = pd.Series(range(width), getattr(step, "feature_names_in_", None))
     if isinstance(selection, slice):
@@ -84,7 +83,7 @@ def _trace_column_transformer(step: PipelineStep, sources: SourceColumns) -> Sou
         output_count = outputs.stop - outputs.start
         if not output_count:
             continue
-        inputs = [sources[position] for position in _selected_positions(step, selection, len(sources))]
+        inputs = [sources[position] for position in selected_positions(step, selection, len(sources))]
         if len(inputs) == 1:  # Whatever the part does, all of its outputs come from that column.
             traced += inputs * output_count
         else:
@@ -124,19 +123,26 @@ def _encoded_columns(step: PipelineStep) -> dict[str, str]:
 def _trace_by_own_names(step: PipelineStep, sources: SourceColumns) -> SourceColumns:
     """Trace the sources through a step that names its outputs only after the names that it was fitted with.
 
-    An output comes from the input that the step lists for it, or else from those that its name holds, as "a_div_b"
-    holds "a" and "b".
+    An output comes from the input that the step lists for it, or from the one of the same name. Any other comes from
+    those that its name holds, as "a_div_b" holds "a" and "b", among the inputs that the step says it works on.
     """
     names = [*map(str, getattr(step, "feature_names_in_", range(len(sources))))]
-    listed = _encoded_columns(step)
-    any_name = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    listed = {name: name for name in names} | _encoded_columns(step)
+    declared = [getattr(step, attribute, None) for attribute in ("variables_", "reference", "cols")]
+    worked_on = [str(name) for columns in declared if isinstance(columns, list) for name in columns] or names
+    any_name = "|".join(re.escape(name) for name in sorted(worked_on, key=len, reverse=True) if not name.isdigit())
     traced: SourceColumns = []
     for output in map(str, step.get_feature_names_out()):
-        inputs = [listed[output]] if output in listed else re.findall(f"(?<![^\\W_])(?:{any_name})(?![^\\W_])", output)
-        if not inputs or (output not in listed and output not in names and any(map(str.isdigit, inputs))):
+        if output in listed:
+            inputs = [listed[output]]
+        elif is_from_package(step, "feature_engine") and type(step).__name__ == "MathFeatures":
+            inputs = worked_on
+        else:
+            inputs = [*filter(None, re.findall(rf"(?<![^\W_])(?:{any_name})(?![^\W_])", output))]
+        if not inputs:
             raise ValueError(
-                f"The pipeline's {type(step).__name__} does not say which columns its output {output!r} comes from. In "
-                "a ColumnTransformer, give it one column at a time; or use permutation_importance."
+                f"The pipeline's {type(step).__name__} does not say which columns its output {output!r} comes from. "
+                "Name that after them, as in 'a_per_b'; or, in a ColumnTransformer, give the step one column at a time."
             )
         traced.append(frozenset().union(*(sources[names.index(name)] for name in inputs)))
     return traced
@@ -179,8 +185,7 @@ def _trace(step: PipelineStep, sources: SourceColumns, following: PipelineStep =
     if not hasattr(step, "get_feature_names_out"):
         return _trace_by_names(step, sources, following)
     if callable(getattr(step, "feature_names_out", None)):  # The user's function needs the real names, not markers.
-        reader_of_outputs = SimpleNamespace(feature_names_in_=step.get_feature_names_out())
-        return _trace_by_names(step, sources, reader_of_outputs)
+        return _trace_by_own_names(step, sources)
     if is_sklearn(step, "ClassNamePrefixFeaturesOutMixin"):
         raise ValueError(
             f"The pipeline's {type(step).__name__} mixes columns, so importance cannot be traced back to yours. "

@@ -1,7 +1,6 @@
 """A table's columns for the model methods, read and coded as a fit would read and code them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -9,18 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..backends import NUMPY
-from ..backends.kept import KeptArray
 from ..common.progress import ProgressCallback, no_progress
 from ..encoding.codebook import Coding
 from ..encoding.features import ColumnOptions, Identifier
 from ..encoding.roles import Roles
-from ..encoding.value_states import ValueState
 from ..profiling.decimal_marks import MarkFinder
 from ..profiling.feature_coding import CodingContext, decide_column
 from ..profiling.scope import ColumnReader, Scope
 from ..profiling.text_columns import ParsedColumn, detect_amounts, gather_signs
-from ..profiling.value_ranges import with_range
-from ..results.input_rows import RowStates
 from ..tables.column_forms import CodedColumn, NumberColumn, object_array
 from ..tables.column_reading import read_column
 from ..tables.partition import Partition
@@ -28,7 +23,7 @@ from ..tables.source import Answer, PassPlan, PassRunner, run_plan
 from ..tables.table import Table
 from ..text import parsing
 from ..text.labels import MAX_FEW_LEVELS, OTHER
-from ..text.spelling import Reading, Spelling, UnclearError
+from ..text.spelling import Spelling, UnclearError
 
 
 class _HostRunner(PassRunner):
@@ -122,25 +117,3 @@ def describe_columns(table: Table, names: Sequence[Hashable]) -> list[DescribedC
         Scope(), table.rows, is_distributed=False, learns=False, named=frozenset(names), mark_finder=mark_finder
     )
     return [_describe_column(table, name, context) for name in names]
-
-
-def reference_codings(table: Table, names: Sequence[Hashable]) -> list[Coding]:
-    """Return these columns' codings, with the ranges by which other rows are flagged."""
-    plans = [with_range(column.coding, Scope()) for column in describe_columns(table, names)]
-    return _HostRunner(table).answer_all(plans)
-
-
-def missing_states(column: DescribedColumn) -> RowStates:
-    """Return states that flag a column's missing values, however many there are, and nothing else."""
-    label_states = column.coding.label_states
-    states = np.where(label_states == ValueState.MISSING, label_states, ValueState.KNOWN).astype(np.int8)
-    return RowStates(replace(column.coding, baseline=None), KeptArray(states[column.codes]))
-
-
-def states_against(table: Table, name: Hashable, coding: Coding) -> RowStates:
-    """Return the states of a column's values, as a fit with this coding would flag them in new rows."""
-    if coding.baseline is None:  # An identifier.
-        return missing_states(describe_columns(table, [name])[0])
-    coding = replace(coding, name=name)
-    (checked,) = coding.encode_new_rows({name: lambda: _read_on_host(table, name)}, NUMPY, Reading()).checked
-    return RowStates(coding, KeptArray(NUMPY.look_up(checked.states, checked.codes)))

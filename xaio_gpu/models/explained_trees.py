@@ -23,7 +23,7 @@ from .shap_units import ScoreUnits, decisions_of, find_units
 from .sklearn_trees import HistogramTrees, SklearnTrees
 from .tree_model import TreeModel
 
-ROUNDING = 2e-5  # of a score's range: what a sum of thousands of trees can lose in float32
+PROBABILITY_ROUNDING = 1e-6  # of a probability in float32
 TRIAL_ROWS = slice(0, 1000)  # on which a model's link is found
 
 
@@ -80,12 +80,14 @@ class ExplainedTrees:
         )
         self._units: ScoreUnits | None = None
         self._base = self._solver.mean_scores
-        self._tolerance = ROUNDING * (self._solver.spread + np.abs(self._base)) + 1e-12
+        self._tolerance = model.rounding * (self._solver.spread + np.abs(self._base)) + 1e-12
         self._background: np.ndarray | None = None
         if context.background is not None:
+            model.check_background()
+            background = model.prepared(context.background)
             with Runner(context.hardware) as runner:
-                self._background_scores = self._checked_values(context.background, runner).totals
-            self._background = model.read_inputs(context.background, self._inputs)
+                self._background_scores = self._checked_values(background, runner).totals
+            self._background = model.read_inputs(background, self._inputs)
             self._base = _means(self._background_scores)
 
     def used_columns(self) -> set[int]:
@@ -140,11 +142,17 @@ class ExplainedTrees:
             values = probability_units.rescaled(link, scored.values, starts)
         else:
             starts = self._background_scores
-            inputs = self._model.read_inputs(rows, self._inputs)
-            values = probability_units.against_each_row(link, self._solver, inputs, self._background, starts, runner)
+            values = np.empty_like(scored.values)
+            for block in self._solver.row_blocks(rows.shape[0], 8 * len(values) * len(starts)):  # with the temporaries
+                inputs = self._model.read_inputs(row_range(rows, block), self._inputs)
+                values[:, :, block] = probability_units.against_each_row(
+                    link, self._solver, inputs, self._background, starts, runner
+                )
         base = _means(probability_units.probabilities(link, starts))
         totals = probability_units.probabilities(link, scored.totals)
-        return Attribution(values, base, totals, link.scale * scored.tolerance + ROUNDING, was_converted=True)
+        return Attribution(
+            values, base, totals, link.scale * scored.tolerance + PROBABILITY_ROUNDING, was_converted=True
+        )
 
     def _player_pairs(self, pair: ColumnPair) -> Iterator[tuple[int, int]]:
         first, second = (self._players_of.get(column, []) for column in pair)
@@ -172,6 +180,7 @@ class ExplainedTrees:
         """Return the requested quantities for rows as the estimator sees them."""
         if request.in_probabilities:
             self._check_convertible()
+        rows = self._model.prepared(rows)
         by_player = self._checked_values(rows, request.runner)
         units = self._units
         assert units is not None

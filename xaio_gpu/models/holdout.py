@@ -94,6 +94,16 @@ def held_out_mask(test: float | PerRow, table_rows: int, target: HoldoutTarget, 
     return is_held_out
 
 
+def _fitted_anew(model: Model, X: pd.DataFrame, y: np.ndarray) -> Model:
+    if not is_from_package(final_estimator(model), "catboost"):
+        return import_optional("sklearn.base").clone(model).fit(X, y)
+    # scikit-learn cannot clone a CatBoost model that names its categorical columns, which its fit may have been told.
+    options = {}
+    if is_from_package(model, "catboost") and model.is_fitted() and "cat_features" not in model.get_params():
+        options["cat_features"] = model.get_cat_feature_indices()
+    return copy.deepcopy(model).fit(X, y, **options)
+
+
 def fit_model(
     model: Model, X: pd.DataFrame, target: HoldoutTarget, training: np.ndarray, *, is_users_split: bool, seed: int
 ) -> tuple[Model, bool]:
@@ -116,7 +126,4 @@ def fit_model(
     # XGBoost takes classes only as 0, 1, …
     predicts_codes = not target.numeric and is_from_package(final_estimator(model), "xgboost")
     y = target.class_codes if predicts_codes else target.values
-    # scikit-learn cannot clone CatBoost's models that list their categorical columns. Each fit starts afresh anyway.
-    is_catboost = is_from_package(final_estimator(model), "catboost")
-    fresh_model = copy.deepcopy(model) if is_catboost else import_optional("sklearn.base").clone(model)
-    return fresh_model.fit(X[training], y[training]), predicts_codes
+    return _fitted_anew(model, X[training], y[training]), predicts_codes

@@ -11,7 +11,7 @@ from ..results.fit_result import Fit
 from ..selection.preparation import preparation_table
 from .aliases import Model, PerRow
 from .column_tracing import final_estimator
-from .inspection import match_names
+from .inspection import is_from_package, match_names
 from .model_explainer import ModelExplainer
 from .permutation import permutation_importance
 from .scoring import Metric
@@ -61,7 +61,9 @@ class ImportanceTable:
         """Add impurity importance, or a blank column and the reason if the model has none."""
         try:
             ranked = impurity_importance(self._model)
-            self.notes.append("impurity: the share of the gain at the column's splits, on the training rows.")
+            is_catboost = is_from_package(final_estimator(self._model), "catboost")
+            measure = "change in the prediction" if is_catboost else "gain"
+            self.notes.append(f"impurity: the share of the {measure} at the column's splits, on the training rows.")
             self._columns["impurity"] = self._in_column_order(ranked)
         except ValueError as error:
             self._leave_blank("impurity", error)
@@ -71,7 +73,7 @@ class ImportanceTable:
         try:
             is_sampled = len(self._X) > MAX_SHAP_ROWS
             rows = self._X.sample(MAX_SHAP_ROWS, random_state=seed) if is_sampled else self._X
-            explanation = ModelExplainer(self._model, rows.shape[1], None, None, Hardware()).explain(rows)
+            explanation = ModelExplainer(self._model, rows.shape[1], Hardware()).explain(rows)
             which = f"{len(rows):,} of the {len(self._X):,}" if is_sampled else f"all {len(rows):,}"
             self.notes.append(f"shap: the mean |value| on {which} held-out rows, in units of {explanation.units}.")
             self._columns["shap"] = self._in_column_order(explanation.global_importance())

@@ -19,7 +19,11 @@ def is_sparse(rows: ModelInput) -> bool:
 
 def own_copy(rows: ModelInput) -> ModelInput:
     """Return the rows, safe from the caller's later changes. A sparse matrix gets the CSR format."""
-    return rows.tocsr(copy=True) if is_sparse(rows) else copy.copy(as_plain_array(rows))
+    if is_sparse(rows):
+        rows = rows.tocsr(copy=True)
+        rows.sum_duplicates()
+        return rows
+    return rows.copy(deep=True) if isinstance(rows, pd.DataFrame) else copy.copy(as_plain_array(rows))
 
 
 def on_host(rows: ModelInput) -> ModelInput:
@@ -95,6 +99,13 @@ def _codes(column: pd.Series, labels: Sequence[object] | None) -> pd.Series:
     """Return each value's position among the labels, with NaN for a missing value or another label."""
     codes = (column if labels is None else column.cat.set_categories(labels)).cat.codes
     return codes.where(codes >= 0)
+
+
+def with_categoricals(rows: ModelInput) -> ModelInput:
+    """Return a pandas frame with its text columns as Categoricals, and any other rows as they are."""
+    dtypes = rows.dtypes.tolist() if isinstance(rows, pd.DataFrame) else []
+    texts = [position for position, dtype in enumerate(dtypes) if pd.api.types.is_string_dtype(dtype)]
+    return rows.astype(dict.fromkeys(rows.columns[texts], "category")) if texts else rows
 
 
 def categorical_positions(rows: ModelInput) -> list[int]:

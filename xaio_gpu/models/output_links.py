@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 TOLERANCE = 1e-3  # the largest relative error of a link that fits
+FLOAT32_ERROR = 1e-5  # the largest that rounding alone gives
 
 
 def _logistic(scores: np.ndarray) -> np.ndarray:
@@ -53,7 +54,7 @@ def _max_relative_error(link: OutputLink, scores: np.ndarray, outputs: np.ndarra
     return float(np.nan_to_num(errors, nan=np.inf).max())
 
 
-def find_link(scores: np.ndarray, outputs: np.ndarray, scales: Sequence[float] = (1.0,)) -> OutputLink:
+def find_link(scores: np.ndarray, outputs: np.ndarray, scales: Sequence[float], *, has_classes: bool) -> OutputLink:
     """Return the link that best turns the scores into the outputs. Both arrays are [row, output].
 
     The scales that log-odds may have are given, and not fitted, since some scale would fit any single row.
@@ -65,8 +66,10 @@ def find_link(scores: np.ndarray, outputs: np.ndarray, scales: Sequence[float] =
     links = [OutputLink("identity"), *(OutputLink("logistic", scale) for scale in scales)]
     if scores.shape[1] > 1:
         links += [OutputLink("softmax", scale) for scale in scales]
-    links += [OutputLink("exponential"), OutputLink("softplus")]
     errors = [_max_relative_error(link, scores, outputs) for link in links]
+    if not has_classes or min(errors) > FLOAT32_ERROR:  # For a tiny chance, rounding could favour these two.
+        links += [OutputLink("exponential"), OutputLink("softplus")]
+        errors += [_max_relative_error(link, scores, outputs) for link in links[-2:]]
     if min(errors) <= TOLERANCE:
         return links[np.argmin(errors)]
     return OutputLink("sign" if np.array_equal(outputs, scores > 0) else "unknown")

@@ -55,9 +55,8 @@ def no_trees_error(estimator: Model, method: str) -> ValueError:
         if hasattr(estimator, attribute):
             cause = f"only wraps or combines other models, which are in its {attribute}. Pass one of those"
             return unsupported_error(estimator, cause, method)
-    return ValueError(
-        f"{method} needs a fitted tree model that records it, which this {type(estimator).__name__} is not. {REMEDY}"
-    )
+    needed = "a fitted tree model" if method == "Tree SHAP" else "a fitted tree model that records it"
+    return ValueError(f"{method} needs {needed}, which this {type(estimator).__name__} is not. {REMEDY}")
 
 
 def check_sums_trees(estimator: Model) -> None:

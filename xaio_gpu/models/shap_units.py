@@ -8,7 +8,7 @@ import numpy as np
 from .aliases import Model, ModelInput
 from .attribution import prediction_names
 from .output_links import OutputLink, find_link, link_of_loss
-from .predicting import is_classifier, is_regressor
+from .predicting import is_classifier, is_classifying_booster, is_regressor
 from .refusals import unsupported_error
 from .sklearn_trees import has_several_targets
 from .tree_model import TreeModel
@@ -63,7 +63,8 @@ def _units_without_link(model: TreeModel) -> ScoreUnits:
 
 def find_units(model: TreeModel, rows: ModelInput, scores: np.ndarray) -> ScoreUnits:
     """Return the units of a model's scores, given those[row, score] of some rows."""
-    link = find_link(scores, model.outputs(rows), model.scales)
+    has_classes = is_classifier(model.estimator) or is_classifying_booster(model.estimator)
+    link = find_link(scores, model.outputs(rows), model.scales, has_classes=has_classes)
     if link.function == "identity":
         return _units_without_link(model)
     is_amount = is_regressor(model.estimator)

@@ -48,7 +48,7 @@ def _forest_trees(estimator: Model) -> list[DecisionTree]:
             values = values[:, 0, 1:] if values.shape[2] == 2 else values[:, 0]
         else:
             values = values[:, :, 0]
-        trees.append(_tree_of(member, values / len(members)))
+        trees.append(_tree_of(member, values)._replace(weight=1 / len(members)))
     return trees
 
 

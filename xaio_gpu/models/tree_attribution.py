@@ -6,6 +6,7 @@ The model is taken apart down to its trees, and their Shapley values are combine
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from .inspection import is_sklearn
 from .model_rows import on_host
 from .predicting import is_classifier
 from .refusals import mismatch_error, unsupported_error
+from .tracing_trial import SHUFFLED_ROWS, check_by_shuffling, runs_users_code
 from .tree_model import as_output_matrix
 
 
@@ -38,6 +40,8 @@ class ExplainedModel:
 
     def __init__(self, model: Model, context: ShapContext, columns: np.ndarray | None = None) -> None:
         self._steps, estimator = split_pipeline(model)
+        self._estimator = estimator
+        self._needs_trial = any(map(runs_users_code, self._steps))
         self._columns = columns
         sources = context.sources if columns is None else [context.sources[column] for column in columns]
         with _without_name_warnings():
@@ -46,10 +50,13 @@ class ExplainedModel:
             wrappers = (kind for name, kind in _WRAPPERS.items() if is_sklearn(estimator, name))
             self._inner = next(wrappers, ExplainedTrees)(estimator, context)
 
+    def _selected(self, rows: ModelInput) -> ModelInput:
+        if self._columns is None:
+            return rows
+        return (rows.to_numpy() if isinstance(rows, pd.DataFrame) else rows)[:, self._columns]
+
     def _encoded(self, rows: ModelInput) -> ModelInput:
-        if self._columns is not None:
-            rows = (rows.to_numpy() if isinstance(rows, pd.DataFrame) else rows)[:, self._columns]
-        return on_host(apply_steps(rows, self._steps))
+        return on_host(apply_steps(self._selected(rows), self._steps))
 
     def estimators(self) -> list[ExplainedTrees]:
         """Return the estimators whose trees make up the model."""
@@ -60,7 +67,11 @@ class ExplainedModel:
     def attribute(self, rows: ModelInput, request: ShapRequest) -> Attribution:
         """Return the requested quantities. Raise ValueError unless the values add up to the model's outputs."""
         with _without_name_warnings():
-            return self._inner.attribute(self._encoded(rows), request)
+            encoded = self._encoded(rows)
+            if self._needs_trial:
+                check_by_shuffling(self._steps, self._selected(rows), self._estimator)
+                self._needs_trial = rows.shape[0] < SHUFFLED_ROWS
+            return self._inner.attribute(encoded, request)
 
 
 class _Wrapper:
@@ -74,6 +85,8 @@ class _Wrapper:
     def _read_members(self, context: ShapContext) -> list[ExplainedModel]:
         members = self.wrapper.estimators_
         columns = getattr(self.wrapper, "estimators_features_", [None] * len(members))
+        budget = max(1, context.hardware.host_budget // len(members))  # Each member keeps paths of its own.
+        context = context._replace(hardware=replace(context.hardware, memory_budget=budget))
         try:
             return [ExplainedModel(member, context, seen) for member, seen in zip(members, columns, strict=True)]
         except ValueError as error:

@@ -30,6 +30,7 @@ class TreeModel(ABC):
     constants: np.ndarray  # [score]
     width: int  # the number of columns that it sees
     precision: type = np.float32  # of its inputs
+    rounding = 1e-8  # the share of a score's range by which its own sum of the trees may be off
     scales: Sequence[float] = (1.0,)  # the factors by which it may multiply its scores to get log-odds
     objective = ""  # a booster's name for its loss, or "custom"
     may_have_labels = False  # whether several scores with a logistic link are labels, of which a row may have many
@@ -37,6 +38,14 @@ class TreeModel(ABC):
     def columns_of(self, input_number: int) -> Sequence[int]:
         """Return the estimator's columns that one of the trees' inputs is made from."""
         return [input_number]
+
+    def check_background(self) -> None:
+        """Raise ValueError if the trees cannot give interventional values."""
+        return
+
+    def prepared(self, rows: ModelInput) -> ModelInput:
+        """Return the rows with the types that the estimator needs. The other methods take the result."""
+        return rows
 
     @abstractmethod
     def read_inputs(self, rows: ModelInput, inputs: np.ndarray) -> np.ndarray:

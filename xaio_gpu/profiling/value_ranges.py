@@ -61,7 +61,7 @@ def _with_common_numbers(
     return baseline._replace(common=common, allows_rounding=not moved_rows.any())
 
 
-def with_range(coding: Coding, scope: Scope) -> PassPlan[Coding]:
+def _with_range(coding: Coding, scope: Scope) -> PassPlan[Coding]:
     """Add a binned column's range to its baseline and, if it holds numbers, the common ones. Leave others alone.
 
     A number that fills a share of all rows fills that share of some partition's. So one pass collects such candidates,
@@ -84,7 +84,7 @@ def with_range(coding: Coding, scope: Scope) -> PassPlan[Coding]:
 
 def with_value_ranges(source: Source, codebook: list[Coding], scope: Scope) -> list[Coding]:
     """Return the codebook with the range and the common numbers of each binned column added to its baseline."""
-    members = iter(source.answer_all([with_range(part, scope) for coding in codebook for part in coding.members]))
+    members = iter(source.answer_all([_with_range(part, scope) for coding in codebook for part in coding.members]))
     updated: list[Coding] = []
     for coding in codebook:
         if isinstance(coding, CompositeCoding):

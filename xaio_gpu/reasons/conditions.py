@@ -75,12 +75,15 @@ def condition_value(coding: Coding, codes: np.ndarray) -> Hashable:
     return pd.Interval(low, high, _CLOSED[includes_low, includes_high])
 
 
-def codes_in_words(coding: Coding, codes: np.ndarray) -> str:
-    """Return one code, or a run of amounts, in words that can follow "is", such as "under 18"."""
+def codes_in_words(coding: Coding, codes: np.ndarray, *, may_list: bool = True) -> str:
+    """Return one code, or a run of amounts, in words that can follow "is", such as "under 18".
+
+    Two amounts are listed if `may_list`, and otherwise given as a range.
+    """
     if codes.size == 1:
         return value_in_words(coding, coding.labels[codes[0]])
     assert coding.unit is not None
-    if coding.edges is None and codes.size == 2:
+    if may_list and coding.edges is None and codes.size == 2:
         return " or ".join(value_in_words(coding, label) for label in coding.labels[codes])
     start, stop = _edges_of_run(coding, codes)
     edges = [edge for edge in (start, stop) if edge]

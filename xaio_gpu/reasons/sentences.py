@@ -66,7 +66,11 @@ class SentenceBuilder:
         feature is excluded, and then the sentences do not claim that their reasons are the main ones.
         """
         is_probability = form.units == "probability"
-        is_amount = form.kind in ("numeric", "score")
+        higher, lower = "more likely", "less likely"
+        if form.kind in ("numeric", "score"):
+            higher, lower = "higher", "lower"
+        elif form.kind == "log-odds" and len(form.names) > 2:  # A class's chance also depends on the others' scores.
+            higher, lower = "scored higher", "scored lower"
         decimals = [_decimals(form, base, mean_deviation) for base in bases.tolist()]
         return cls(
             form=form,
@@ -77,8 +81,8 @@ class SentenceBuilder:
             worth_prefix=f"{form.units} " if form.kind in ("log-odds", "score") else "",
             worth_unit="%" if is_probability else "",
             push_unit=" points" if is_probability else "",
-            higher="higher" if is_amount else "more likely",
-            lower="lower" if is_amount else "less likely",
+            higher=higher,
+            lower=lower,
             same="as likely" if is_probability else "the same",
             because=" mainly because " if cites_all else " because ",
         )

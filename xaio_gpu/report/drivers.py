@@ -50,6 +50,11 @@ class DriverFindings(ABC):
         """Return the features that move one class, the most important first."""
 
     @property
+    def positive_class(self) -> int:
+        """The position of the "yes" of two classes."""
+        return self.form.class_position(None)
+
+    @property
     def hides_rare_values(self) -> bool:
         """Whether values of under MIN_ROWS rows must not be named."""
         return self.is_anonymous
@@ -74,13 +79,6 @@ class DriverFindings(ABC):
         if is_chance and len(self.form.names) <= 2:
             return number_format.with_digits_for(min(rate, 1 - rate))
         return number_format
-
-    def _overall_sentence(self, class_position: int, caveats: str) -> str:
-        figure = f"{self.form.title(class_position)} is {self.number_format.mean(self.base_values[class_position])}."
-        if self.number_format.is_chance:
-            return f"{self.form.base_words.capitalize()}{caveats}, the chance of {figure}"
-        opening = f"On average {self.form.base_words}".removesuffix(" overall")
-        return f"{opening}{caveats}, {figure}"
 
     def leaders_sentence(self, drivers: list[Driver]) -> str:
         """Return a sentence that names the leading features. It is written to follow `base_value_sentence`."""
@@ -111,6 +109,8 @@ class DriverFindings(ABC):
         levels = driver.levels
         pushes = levels.means[class_position]
         sentences = self._cycle_sentences(driver.name)
+        if levels.rows.size == 1:
+            return " ".join(sentences) or "Its values are too rare to tell apart here."
         if np.abs(pushes).max() < MIN_DIRECTED_SHARE * driver.importance:
             return " ".join(sentences) or "Which way a value pushes depends on the other columns."
         sentences += self._trend_sentences(driver, class_position)

@@ -123,7 +123,10 @@ class Findings(DriverFindings):
         engine = self.fit.engine
         weighted = "" if engine.weight_name is None else f", weighted by {engine.weight_name}"
         caveats = weighted + self.form.mean_qualifier.removeprefix("overall")
-        return self._overall_sentence(class_position, caveats)
+        figure = f"{self.form.title(class_position)} is {self.number_format.mean(engine.base_values[class_position])}."
+        if self.number_format.is_chance:
+            return f"Overall{caveats}, the chance of {figure}"
+        return f"On average{caveats}, {figure}"
 
     def nothing_found_sentence(self) -> str:
         """Return the sentence for a fit in which no feature beats chance."""

@@ -1,5 +1,6 @@
 """The report of a fitted model: what drives its output in some rows, by tree SHAP."""
 
+import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..files import writing
 from ..models.aliases import ModelInput
 from ..models.column_tracing import final_estimator
 from ..models.model_explainer import ModelExplainer
+from ..models.probability_units import MAX_BACKGROUND_ROWS
 from ..tables.dask_frames import is_partitioned
 from .drivers import MAX_LEVELS, Driver, DriverFindings
 from .fit_report import MAX_DASK_ROWS
@@ -25,8 +27,9 @@ from .pages.row_section import ShownRows, check_shown, checked_row_count, even_s
 
 MAX_DRIVERS = 30  # that a page draws
 METHOD = (
-    "A column's push on a row is that column's share of how far the model's output for the row lies from its usual "
-    "output. The shares are the Shapley values of the model's trees, which treat every order of the columns alike."
+    "A column's push on a row is that column's share of how far the model's output for the row lies from the output "
+    "that it is compared with. The shares are the Shapley values of the model's trees, which treat every order "
+    "of the columns alike."
 )
 
 
@@ -49,6 +52,10 @@ class ModelFindings(DriverFindings):
     @property
     def base_values(self) -> np.ndarray:
         return self.explanation.base_values
+
+    @property
+    def positive_class(self) -> int:
+        return self.explanation.target.class_position(None)  # There the classes have their own names.
 
     @cached_property
     def _importances(self) -> np.ndarray:
@@ -79,12 +86,20 @@ class ModelFindings(DriverFindings):
         return [name for feature, name in enumerate(self.explanation.feature_names) if feature not in driving]
 
     def opening_sentences(self, class_position: int, drivers: list[Driver]) -> list[str]:
-        """Return the model's usual output, its leading columns, and those that the page does not draw."""
-        sentences = [self._overall_sentence(class_position, ", by the model")]
-        sentences.append(self.leaders_sentence(drivers) if drivers else "No column moves it in these rows.")
+        """Return the model's mean output, its leading columns, and those that the page does not draw."""
+        form, mean = self.form, self.number_format.mean
+        subject = (
+            f"chance of {form.title(class_position)}" if self.number_format.is_chance else form.title(class_position)
+        )
+        average = self.explanation.worth[:, class_position].mean()
+        sentences = [
+            f"The model's {subject} averages {mean(average)} in these rows, against "
+            f"{mean(self.base_values[class_position])} {form.base_words}.",
+            self.leaders_sentence(drivers) if drivers else "No column moves it in these rows.",
+        ]
         if drivers and (others := self.within_chance_for(class_position)):
-            effect = "less" if len(drivers) == MAX_DRIVERS else "not at all"
-            sentences.append(f"{list_in_words(others, 24)} {'moves' if len(others) == 1 else 'move'} it {effect}.")
+            effect = "less than those below" if len(drivers) == MAX_DRIVERS else "not at all"
+            sentences.append(f"{list_in_words(others)} {'moves' if len(others) == 1 else 'move'} it {effect}.")
         return sentences
 
 
@@ -121,6 +136,16 @@ class ModelPage(DriverPage):
         )
 
 
+def _explain_for_readers(explainer: ModelExplainer, X: ModelInput) -> Explanation:
+    """Return the rows' explanation, in probabilities in place of log-odds if the background allows that."""
+    explanation = explainer.explain(X)
+    if explanation.units != "log-odds" or explainer.background_rows > MAX_BACKGROUND_ROWS:
+        return explanation
+    converting = copy.copy(explainer)
+    converting.in_probabilities = True
+    return converting.explain(X)
+
+
 def write_model_report(
     path: Path,
     explainer: ModelExplainer,
@@ -133,16 +158,14 @@ def write_model_report(
     """Write the report of a model. The keyword arguments are those of `TreeExplainer.report`."""
     writing.check_file(path, [], "`report`")
     size = checked_row_count(rows)
-    explanation = explainer.explain(X.head(MAX_DASK_ROWS, npartitions=-1) if is_partitioned(X) else X)
+    explanation = _explain_for_readers(explainer, X.head(MAX_DASK_ROWS, npartitions=-1) if is_partitioned(X) else X)
     shown = even_sample(explanation, size or 0) if ids is None else explanation.with_ids(ids)
     check_shown(shown)
-    background = explainer.background
+    background = f"a background of {count_in_words(explainer.background_rows, 'row')}"
     facts = {
         "Data": source,
         "Model": type(final_estimator(explainer.model)).__name__,
         "Averages over": count_in_words(len(explanation), "row"),
-        "Compared with": "the training rows, as the trees counted them"
-        if background is None
-        else f"a background of {count_in_words(background.shape[0], 'row')}",
+        "Compared with": background if explainer.background_rows else "the training rows, as the trees weighed them",
     }
     ModelPage(ModelFindings(explanation, is_anonymous=ids is None and rows is None), shown, facts).write(path)

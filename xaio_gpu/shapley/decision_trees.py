@@ -20,11 +20,7 @@ class DecisionTree(NamedTuple):
     values: np.ndarray  # [node, score]: what a leaf adds to the scores from `first_score` on
     first_score: int = 0
     left_labels: Mapping[int, np.ndarray] = {}  # for a node that splits on labels, the codes that go left
-
-    @property
-    def leaf_values(self) -> np.ndarray:
-        """The values of the leaves alone, as [leaf, score]."""
-        return self.values[self.left < 0]
+    weight: float = 1.0  # multiplies the values, so that a large forest's need not be copied
 
 
 def _rounded_down(numbers: np.ndarray, precision: type) -> np.ndarray:

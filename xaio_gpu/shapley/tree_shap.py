@@ -63,7 +63,9 @@ def _batches(trees: Sequence[DecisionTree], inputs: int, budget: int) -> list[sl
     starts = [0]
     nodes = needed = 0
     for position, tree in enumerate(trees):
-        own_bytes = tree.left.size * (BYTES_PER_NODE + 16 * min(inputs, tree.left.size // 2))
+        own_bytes = tree.left.size * (
+            BYTES_PER_NODE + 16 * min(inputs, tree.left.size // 2) + 32 * tree.values.shape[1]
+        )
         if nodes and (nodes + tree.left.size > MAX_BATCH_NODES or needed + own_bytes > budget):
             starts.append(position)
             nodes = needed = 0
@@ -119,7 +121,7 @@ class TreeShap:
         self.mean_scores = np.array(constants, np.float64)
         spreads = np.zeros(constants.size)
         for tree in trees:
-            leaf_values = tree.leaf_values.astype(np.float64)
+            leaf_values = tree.values[tree.left < 0] * tree.weight
             low, high = leaf_values.min(axis=0), leaf_values.max(axis=0)
             scores = slice(tree.first_score, tree.first_score + low.size)
             self._middles.append((low + high) / 2)
@@ -134,7 +136,7 @@ class TreeShap:
     def _list_paths(self, batch: slice) -> tuple[LeafPaths, np.ndarray]:
         trees = self._trees[batch]
         scaled = [
-            (tree.values - middle) / self._units[tree.first_score : tree.first_score + middle.size]
+            (tree.values * tree.weight - middle) / self._units[tree.first_score : tree.first_score + middle.size]
             for tree, middle in zip(trees, self._middles[batch], strict=True)
         ]
         return list_paths(trees, self._input_numbers, self._precision, np.concatenate(scaled))
@@ -183,6 +185,11 @@ class TreeShap:
         scores = self.mean_scores.size
         return LeafGame(background, self._quadrature, weights, weight_unit, self._players, pair_columns, scores)
 
+    def row_blocks(self, rows: int, lines: int) -> list[slice]:
+        """Cut some rows into blocks whose inputs, with so many lines of results, fit in a quarter of the budget."""
+        length = max(1, self._budget // 4 // (8 * (lines + 2 * self._players.size + 1)))
+        return [slice(first, min(first + length, rows)) for first in range(0, rows, length)]
+
     def solve(
         self,
         read_inputs: InputReader,
@@ -201,7 +208,6 @@ class TreeShap:
         columns = int(pair_columns.max()) + 1 if game.has_pairs else self.player_count
         results = np.empty((columns, game.scores, rows))
         lines = columns * game.scores
-        block_rows = max(1, self._budget // 4 // (8 * (lines + 2 * self._players.size + 1)))
         gpu_pays = TREE_SHAP.pays(runner.hardware, self._steps * rows)
 
         def add_up(inputs: np.ndarray, backend: Backend) -> np.ndarray:
@@ -211,8 +217,7 @@ class TreeShap:
                 backend.add_leaf_terms(paths, game, placed, sums)
             return to_host(sums).reshape(columns, game.scores, -1)
 
-        for first in range(0, rows if lines else 0, block_rows):
-            block = slice(first, min(first + block_rows, rows))
+        for block in self.row_blocks(rows if lines else 0, lines):
             sums = runner.run(partial(add_up, read_inputs(block)), gpu_pays=gpu_pays)
             np.multiply(sums, self._units[:, None], out=results[:, :, block])
         return results

@@ -246,7 +246,7 @@ def open_frame(data: AnyTable) -> Frame:
     kind = f"{library(array).lstrip('_')} {type(array).__name__}".removeprefix("builtins ")
     raise TypeError(
         f"Cannot read a {kind} as a table. Pass a pandas, Polars or cuDF DataFrame, a PyArrow Table, a two-dimensional "
-        "array, or a dict of columns. An explainer also takes a Parquet path or pattern, an Arrow dataset, a Polars "
+        "array, or a dict of columns. Explainer also takes a Parquet path or pattern, an Arrow dataset, a Polars "
         "LazyFrame or a DuckDB relation. Load anything else into memory first."
     )
 

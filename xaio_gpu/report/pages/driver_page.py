@@ -33,8 +33,8 @@ class DriverPage:
     @property
     def _default_class(self) -> int:
         """The position of the class that is shown first: the "yes" of two, or the commonest of more."""
-        form = self.findings.form
-        return int(self.findings.base_values.argmax()) if len(form.names) > 2 else form.class_position(None)
+        findings = self.findings
+        return int(findings.base_values.argmax()) if len(findings.form.names) > 2 else findings.positive_class
 
     def _class_switch(self) -> Html | None:
         """Return the menu that chooses a class, or None if there is no choice."""
