@@ -99,7 +99,6 @@ def one_row(training_rows: int) -> None:
         ("LightGBM", light, lambda: light.predict(row, pred_contrib=True)),
         ("CatBoost", cat, lambda: cat.get_feature_importance(catboost.Pool(row), "ShapValues")),
         ("a forest of depth 8, by shap", forest, lambda: by_shap.shap_values(row)),
-        ("the same, by its `predict` alone", forest, lambda: forest.predict(row)),
     ]:
         explainer = TreeExplainer(model)
         ours, theirs = timings(lambda explainer=explainer: explainer.explain(row).values, own_call)

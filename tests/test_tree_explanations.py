@@ -42,6 +42,15 @@ def test_a_sentence_quotes_the_rows_own_value_whatever_rows_are_beside_it(model)
     assert explainer.explain(X.loc[[row]]).reason_codes()["sentence"][0] == reasons.at[row, "sentence"]
 
 
+@pytest.mark.parametrize(
+    ("number", "words"), [(1 / 3, "0.333333"), (1234567.891, "1234567.89"), (-2.5, "-2.5"), (99.9999999, "100")]
+)
+def test_a_sentence_rounds_a_long_number(number, words):
+    rows = pd.DataFrame({"x": [number, -1e9]})
+    forest = ensemble.RandomForestRegressor(1, bootstrap=False).fit(rows, [1, 0])
+    assert f"x is {words} (" in shap_explain(forest, rows).reason_codes()["sentence"][0]
+
+
 def test_wording_decisions_and_kept_columns(model):
     wording = pd.DataFrame(
         {"feature": ["income", "plan"], "code": ["R1", "R2"], "text": ["An income of {value}", "Plan"]}

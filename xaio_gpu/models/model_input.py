@@ -22,10 +22,10 @@ def _as_frame(model: Model, X: ModelInput) -> ModelInput:
     if isinstance(X, pd.Series) and (fitted is None or None in match_names(list(X.index), fitted)):
         return X  # It is a column, which a table's own message refuses.
     table = Table.from_new_rows(X)
-    frame = pd.DataFrame({name: table.host_column(name).array for name in table.names}, index=table.ids(None))
-    frame = frame.assign(**{str(name): np.nan for name in frame if name == str(name) and frame[name].isna().all()})
-    meant = match_names(table.names, fitted or [])  # The keys of a dict may come in any order.
-    return frame[[*(name for name in meant if name is not None), *(name for name in frame if name not in meant)]]
+    meant = [name for name in match_names(table.names, fitted or []) if name is not None]
+    columns = {name: table.host_column(name) for name in dict.fromkeys([*meant, *table.names])}  # the model's order
+    values = {name: column.array if column.notna().any() else np.nan for name, column in columns.items()}  # not None
+    return pd.DataFrame(values, index=table.ids(None))
 
 
 def _without_other_columns(model: Model, X: ModelInput) -> ModelInput:

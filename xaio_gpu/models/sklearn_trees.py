@@ -15,6 +15,8 @@ from .predicting import is_classifier
 from .refusals import check_sums_trees, no_trees_error, unsupported_error
 from .tree_model import TreeModel, as_output_matrix
 
+MAX_DIRECT_ROWS = 100  # For so few, a forest takes longer to hand out its trees' jobs than they take.
+
 
 def has_several_targets(estimator: Model) -> bool:
     """Return whether the model is a tree or a forest that has classes for each of several targets."""
@@ -118,9 +120,17 @@ class SklearnTrees(TreeModel):
         return self.outputs(rows)
 
     def outputs(self, rows: ModelInput) -> np.ndarray:
+        estimator = self.estimator
+        is_plain_forest = type(estimator).__module__ == "sklearn.ensemble._forest"
+        if not is_plain_forest or rows.shape[0] > MAX_DIRECT_ROWS:
+            return self._outputs_of(estimator, rows)
+        checked = estimator._validate_X_predict(rows)
+        return np.mean([self._outputs_of(tree, checked, check_input=False) for tree in estimator.estimators_], axis=0)
+
+    def _outputs_of(self, predictor: Model, rows: ModelInput, **options: bool) -> np.ndarray:
         if not is_classifier(self.estimator):
-            return as_output_matrix(self.estimator.predict(rows))
-        probabilities = self.estimator.predict_proba(rows)
+            return np.reshape(predictor.predict(rows, **options), (rows.shape[0], -1)).astype(float)
+        probabilities = predictor.predict_proba(rows, **options)
         if has_several_targets(self.estimator):
             probabilities = np.hstack(probabilities)
         return probabilities[:, -self.constants.size :]

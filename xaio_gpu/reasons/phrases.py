@@ -1,6 +1,8 @@
 """The words for each reason: from the caller's dict, else from the approved wording, else plain, as in "age is 30"."""
 
 import difflib
+import math
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,6 +36,14 @@ def value_in_words(coding: Coding, label: Hashable) -> str:
 def feature_value_in_words(coding: Coding, label: Hashable) -> str:
     """Return a feature and its label in words, such as "age is under 18"."""
     return f"{coding.name} is {value_in_words(coding, label)}"
+
+
+def _with_fewer_decimals(text: str) -> str:
+    """Return a decimal number rounded to six digits, but to no fewer than two decimals. Leave other text alone."""
+    if not re.fullmatch(r"-?\d+\.\d{3,}", text) or not float(text):
+        return text
+    decimals = max(2, 5 - math.floor(math.log10(abs(float(text)))))
+    return f"{float(text):.{decimals}f}".rstrip("0").rstrip(".")
 
 
 def _may_be_new_value(coding: Coding, value: str) -> bool:
@@ -179,7 +189,9 @@ class Phraser:
                 f"({feature_value_in_words(coding, label)}). "
                 f"Add an entry for that feature and {key}, or exclude the feature."
             )
-        own_words = raw_value if self._quotes_values and label is not None else cycle
+        own_words = cycle
+        if self._quotes_values and label is not None and raw_value is not None:
+            own_words = _with_fewer_decimals(raw_value) if coding.unit == "number" else raw_value
         text = f"{coding.name} is {own_words}" if own_words else feature_value_in_words(coding, label)
         return ReasonWords(feature, text, None)
 
