@@ -14,6 +14,7 @@ rows can change a bit.
 - Under LIDE, a worth is one float64 division, rounded to an integer, and every Shapley weight is scaled to an integer.
   `game.py` has the formulas.
 - The entries of the other engines' tables are multiples of one power of two, so their sums are exact too.
+- Under tree SHAP, each term of a leaf is computed by the same operations everywhere, and rounded to an integer.
 - CUDA is compiled with `--fmad=false`, since a fused multiply-add rounds differently.
 - The learner works in floats, but always on the host, on the same records in the order of their hashes. Its Numba
   kernels add in NumPy's order, `algebra.py` rounds the factors of a matrix product so that its sums are exact, and
