@@ -120,3 +120,11 @@ def test_no_partition_waits_for_the_garbage_collector(on_dask):
         assert partitions() <= before
     finally:
         gc.enable()
+
+
+def test_a_worker_hands_on_a_shared_value_without_reading_what_its_tasks_change():
+    on_one_worker = pickle.loads(pickle.dumps(dask_workers.Workers.graph_node({"given": 1}).compute(scheduler="sync")))
+    dask_workers.takes_graph_nodes(lambda value: value.update(cached=2))(on_one_worker)
+    on_another = pickle.loads(pickle.dumps(on_one_worker))
+    read = dask_workers.takes_graph_nodes(dict)
+    assert (read(on_one_worker), read(on_another)) == ({"given": 1, "cached": 2}, {"given": 1})

@@ -28,7 +28,7 @@ from ..results.new_rows import ColumnMapping, IdChoice, NewRows
 from ..tables.dask_files import naming_bad_files
 from ..tables.dask_frames import DaskFrame, without_rows
 from ..tables.dask_source import DaskSource
-from ..tables.dask_workers import Delayed, TaskResult, Workers, task_hardware
+from ..tables.dask_workers import Delayed, TaskResult, Workers, takes_graph_nodes, task_hardware
 from ..tables.frames import AnyTable
 from ..tables.libraries import library
 from ..tables.partition import Partition
@@ -92,6 +92,7 @@ class _SharedTaskState:
             warn_of_fallback(cause)
 
 
+@takes_graph_nodes
 def _summarise(
     df: AnyTable, state: _SharedTaskState, step: Callable[[_SharedTaskState, AnyTable], object]
 ) -> TaskResult:
@@ -123,6 +124,7 @@ def count_partitions_for_drift(
     return _read_once(needed, make_state, hardware, _SharedTaskState.count_for_drift, drift_counts.merge)
 
 
+@takes_graph_nodes
 def _build_result(df: AnyTable, state: _SharedTaskState, build: Callable[[ExplainedRows], object]) -> object:
     return build(state.explain(df))
 

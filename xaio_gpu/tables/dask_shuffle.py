@@ -11,7 +11,7 @@ import pandas as pd
 from ..backends import Hardware
 from .column_forms import PLAIN_NUMERAL, DistinctValues, object_array
 from .dask_frames import DaskFrame
-from .dask_workers import TaskResult, Workers, on_partition
+from .dask_workers import TaskResult, Workers, on_partition, takes_graph_nodes
 from .frames import AnyTable
 from .source import Pass, PassByValue, Summary
 
@@ -76,6 +76,7 @@ def _count_partition(df: AnyTable, hardware: Hardware, pass_: PassByValue) -> pd
     return on_partition(df, hardware, lambda partition: _counts_frame(pass_.reader.read(partition))).result
 
 
+@takes_graph_nodes
 def _summarise_share(counts: pd.DataFrame, pass_: PassByValue) -> TaskResult:
     """Summarise the values that the shuffle brought together. None of them is in another share."""
     if counts.empty:

@@ -28,7 +28,7 @@ from ..common.progress import ProgressCallback, no_progress
 from . import dask_shuffle
 from .dask_files import naming_bad_files
 from .dask_frames import DaskFrame, without_rows
-from .dask_workers import TaskResult, Workers, on_partition, on_worker
+from .dask_workers import TaskResult, Workers, on_partition, on_worker, takes_graph_nodes
 from .frames import AnyTable
 from .rounds import RoundSource, columns_read, merge_summaries
 from .row_positions import Partitions, PartitionWork
@@ -39,10 +39,12 @@ MIN_WORTHS_TO_DISTRIBUTE = 2e8  # A solve of fewer worths takes less time than s
 SPLIT_FEATURES = 5  # A large solve is cut into 2^5 ranges of coalitions, by which of 5 features they contain.
 
 
+@takes_graph_nodes
 def _summarise_partition(df: AnyTable, hardware: Hardware, passes: Sequence[Pass]) -> TaskResult:
     return on_partition(df, hardware, lambda partition: [pass_.on(partition) for pass_ in passes])
 
 
+@takes_graph_nodes
 def _on_table(df: AnyTable, work: PartitionWork) -> object:
     return work(Table(df))
 
@@ -51,6 +53,7 @@ def _drop_rows(df: AnyTable, positions: np.ndarray) -> AnyTable:
     return df.take(np.delete(np.arange(len(df)), positions)) if positions.size else df
 
 
+@takes_graph_nodes
 def _sum_range(game: Game, taken: int, hardware: Hardware, worths: float) -> TaskResult:
     """Sum the game over one range of coalitions. The bits of `taken` say which of the split features they contain."""
     part = replace(game, decided=SPLIT_FEATURES, taken=taken << (game.width - SPLIT_FEATURES))

@@ -5,9 +5,10 @@ import socket
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
+import cloudpickle
 import dask
 import dask.base
 import dask.local
@@ -87,6 +88,35 @@ def _merge_task_results(merge_results: MergeResults, *task_results: TaskResult) 
     )
 
 
+class _SharedValue:
+    """A value that many tasks use. It passes from worker to worker as the bytes that it first arrived in.
+
+    A worker hands it on while its own tasks may be filling the value's caches. To pickle it then can fail, and Dask
+    would wait for it for ever.
+    """
+
+    def __init__(self, value: object, pickled: bytes | None = None) -> None:
+        self.value = value
+        self._pickled = pickled
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "_SharedValue"], tuple[bytes]]:
+        return _unpickle_shared, (self._pickled or cloudpickle.dumps(self.value),)
+
+
+def _unpickle_shared(pickled: bytes) -> _SharedValue:
+    return _SharedValue(cloudpickle.loads(pickled), pickled)
+
+
+def takes_graph_nodes(task: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a task so that, for each result of `Workers.graph_node` among its arguments, it gets the value."""
+
+    @wraps(task)
+    def with_values(*arguments: object) -> Any:
+        return task(*(argument.value if isinstance(argument, _SharedValue) else argument for argument in arguments))
+
+    return with_values
+
+
 class Workers:
     """The client's side of one fit's tasks.
 
@@ -101,8 +131,8 @@ class Workers:
 
     @staticmethod
     def graph_node(value: object) -> Delayed:
-        """Return a value as one node of the graph, so that each task does not carry a copy."""
-        return dask.delayed(value, traverse=False)
+        """Return a value as one node of the graph, so that no task carries a copy. See `takes_graph_nodes`."""
+        return dask.delayed(_SharedValue(value), traverse=False)
 
     def merged(self, tasks: Sequence[Delayed], merge_results: MergeResults) -> Any:
         """Compute tasks that each return a `TaskResult`, and merge their results in a tree, skipping any None."""
