@@ -1,27 +1,24 @@
 """The solver for trees' leaves, as Numba kernels on a pool of threads."""
 
-import itertools
-
 import numpy as np
 
+from ..common.forking import IMPORT_LOCK
 from ..kernels.leaf_paths import LENGTH, LeafGame, LeafPaths
 from .arrays import Array
 from .leaf_operations import LeafOperations
+from .row_operations import even_cuts
 
 BLOCK_ROWS = 2**15  # The rows of a block share their cases' solutions, and should stay in the cache.
 MAX_UNBUNDLED_ROWS = 16  # So few rows share too few cases to be worth grouping.
 MIN_THREAD_WORK = 2**16  # in leaves × rows, of which a thread takes about a millisecond
 
 
-def _even_cuts(size: int, parts: int) -> list[tuple[int, int]]:
-    return list(itertools.pairwise(size * part // parts for part in range(parts + 1)))
-
-
 class CpuLeafOperations(LeafOperations):
     """Kernels for the games of trees' leaves. The threads share out the rows or, if those are few, the leaves."""
 
     def add_leaf_terms(self, paths: LeafPaths, game: LeafGame, inputs: Array, out: Array) -> None:
-        from ..kernels import leaf_sums  # Only tree SHAP needs these kernels.
+        with IMPORT_LOCK:
+            from ..kernels import leaf_sums  # Only tree SHAP needs these kernels.
 
         leaves, rows = len(paths.leaves), inputs.shape[1]
         longest = int(paths.leaves[:, LENGTH].max(initial=0))
@@ -33,7 +30,7 @@ class CpuLeafOperations(LeafOperations):
 
         def add(leaf_range: tuple[int, int], row_range: tuple[int, int], sums: np.ndarray) -> np.ndarray:
             first, stop = row_range
-            blocks = _even_cuts(stop - first, max(1, -(-(stop - first) // block_rows)))
+            blocks = even_cuts(stop - first, max(1, -(-(stop - first) // block_rows)))
             jobs = [leaf_sums.LeafJob(*leaf_range, first + start, end - start) for start, end in blocks]
             work = leaf_sums.LeafWork.empty(game, longest, block_rows)
             if are_bundled:
@@ -47,7 +44,7 @@ class CpuLeafOperations(LeafOperations):
 
         threads = max(1, min(self.threads, leaves * (rows + 8) // MIN_THREAD_WORK))
         if threads == 1 or 2 * rows > threads * block_rows or threads * out.nbytes > self.memory_budget // 4:
-            list(self.map(lambda row_range: add((0, leaves), row_range, out), _even_cuts(rows, threads)))
+            list(self.map(lambda row_range: add((0, leaves), row_range, out), even_cuts(rows, threads)))
         else:
-            for sums in self.map(lambda cut: add(cut, (0, rows), np.zeros_like(out)), _even_cuts(leaves, threads)):
+            for sums in self.map(lambda cut: add(cut, (0, rows), np.zeros_like(out)), even_cuts(leaves, threads)):
                 np.add(out, sums, out=out)

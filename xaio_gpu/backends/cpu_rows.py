@@ -3,7 +3,6 @@
 The pool lives for one call, so nothing is shared between fits and nothing is left over for a fork to inherit.
 """
 
-import itertools
 import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +13,7 @@ import numpy as np
 
 from ..kernels import row_loops
 from .arrays import HASH_CONSTANTS, N_MAGNITUDES, Array, Codes, code_type
-from .row_operations import HASH_SLOT_BITS, Item, ItemResult, RowOperations
+from .row_operations import HASH_SLOT_BITS, Item, ItemResult, RowOperations, even_cuts
 
 CHUNK_ROWS = 2**16  # So many rows' temporary arrays stay in the second-level cache.
 MIN_THREAD_CHUNKS = 2  # No thread gets fewer chunks.
@@ -79,14 +78,13 @@ class CpuRowOperations(RowOperations):
         parts = max(1, min(self.threads, size // (min_length or MIN_THREAD_CHUNKS * CHUNK_ROWS)))
         if parts == 1:
             return [function(slice(0, size))]
-        cuts = [size * part // parts for part in range(parts + 1)]
         float_errors = np.geterr()  # Each thread has its own setting.
 
         def on_slice(bounds: tuple[int, int]) -> ItemResult:
             with np.errstate(**float_errors):
                 return function(slice(*bounds))
 
-        return list(self.map(on_slice, list(itertools.pairwise(cuts))))
+        return list(self.map(on_slice, even_cuts(size, parts)))
 
     def _for_chunks(self, function: Callable[[slice], object], size: int) -> None:
         """Call the function on chunks that cover range(size), so that its temporary arrays stay in the cache."""

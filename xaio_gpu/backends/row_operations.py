@@ -1,5 +1,6 @@
 """A back end's operations on rows, written in the array operations that NumPy and CuPy share."""
 
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -13,6 +14,11 @@ Item = TypeVar("Item")
 ItemResult = TypeVar("ItemResult")  # what the function that is given to `map` returns for one item
 
 HASH_SLOT_BITS = 14  # `hash_into_slots` has 2 to this power slots.
+
+
+def even_cuts(size: int, parts: int) -> list[tuple[int, int]]:
+    """Return the starts and the stops of so many runs that cover range(size), and differ in length by at most 1."""
+    return list(itertools.pairwise(size * part // parts for part in range(parts + 1)))
 
 
 def _are_consecutive(values: np.ndarray) -> bool:

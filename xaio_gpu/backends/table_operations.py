@@ -8,7 +8,7 @@ import numpy as np
 from ..kernels.packed_conversion import PackedConversion
 from ..kernels.packed_tables import PackedTables
 from .arrays import Array, Codes
-from .row_operations import ItemResult, RowOperations
+from .row_operations import ItemResult, RowOperations, even_cuts
 
 BLOCK_CELLS = 2**16  # the float64 cells of one block of rows, which should stay in the processor's cache
 MIN_BLOCK_ROWS = 2**9
@@ -68,7 +68,7 @@ class TableOperations(RowOperations):
         length = max(self.block_cells // max(cells_per_row, 1), MIN_BLOCK_ROWS) // 16 * 16 + 8
         blocks = [slice(first, min(first + length, rows)) for first in range(0, rows, length)]
         runs = max(1, min(self.threads, len(blocks)))
-        by_run = [blocks[len(blocks) * run // runs : len(blocks) * (run + 1) // runs] for run in range(runs)]
+        by_run = [blocks[start:stop] for start, stop in even_cuts(len(blocks), runs)]
         return list(self.map(function, by_run))
 
     def for_blocks(self, function: Callable[[slice], None], rows: int, cells_per_row: int) -> None:

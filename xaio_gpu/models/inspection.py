@@ -79,12 +79,11 @@ def _check_names(given: list[Hashable], fitted: list[Hashable], role: str) -> No
     """Raise ValueError unless the given columns are the fitted ones, in their order. The advice has the given names."""
     if given == fitted or (meant := match_names(given, fitted)) == given:
         return
+    extra = [name for name in given if name not in meant]
     if None in meant:
         missing = [name for name, column in zip(fitted, meant, strict=True) if column is None]
-        others = [name for name in given if name not in meant]
-        difference = f"it lacks {missing}; it also has {others}" if others else f"it lacks {missing}"
+        difference = f"it lacks {missing}; it also has {extra}" if extra else f"it lacks {missing}"
         raise ValueError(f"{role}'s columns are not the model's: {difference}. Add what it lacks, or rename a column.")
-    extra = [name for name in given if name not in meant]
     difference = f"it also has {extra}" if extra else "their order differs"
     raise ValueError(f"{role}'s columns are not the model's: {difference}. Pass {role}[{meant}].")
 

@@ -18,14 +18,12 @@ from ..results.input_rows import InputRows, RowStates
 from ..tables.table import Table
 from .aliases import Model, ModelInput
 from .attribution import Attribution, ColumnPair, ShapRequest
-from .column_tracing import final_estimator
 from .described_columns import DescribedColumn, describe_columns
 from .explained_trees import ShapContext
 from .known_labels import flagged_states, known_labels
 from .model_input import CheckedInput
 from .model_results import ModelResults
 from .model_rows import is_sparse, mixed_rows
-from .refusals import check_fitted
 from .tree_attribution import ExplainedModel
 
 MAX_SPARSE_FEATURES = 1000  # Of a wider sparse matrix, only the columns that the trees split on are features.
@@ -49,7 +47,7 @@ def _target_form(attribution: Attribution, *, has_background: bool) -> TargetFor
 
 
 class ModelExplainer:
-    """A model that has been read for tree SHAP. The arguments are those of `TreeExplainer`.
+    """A fitted model that has been read for tree SHAP. The arguments are those of `TreeExplainer`.
 
     Args:
         width: The number of columns that the model takes.
@@ -64,7 +62,6 @@ class ModelExplainer:
         units: str | None = None,
         feature_names: Sequence[Hashable] | None = None,
     ) -> None:
-        check_fitted(final_estimator(model))
         if units is not None and str(units).casefold() != "probability":
             raise OptionError(
                 Option("units"), f" is {units!r}. Give 'probability', or leave it out for the model's own."
@@ -124,7 +121,7 @@ class ModelExplainer:
             columns = [columns[position] for position in order]
             values = values[order]
         rows = _ExplainedInput(self, checked, columns, [names[column] for column in columns])
-        results = ModelResults(values, attribution.totals.T, self.hardware, rows.codes, rows, attribution.was_converted)
+        results = ModelResults(values, attribution.totals.T, self.hardware, rows, attribution.was_converted)
         explained = ExplainedRows(
             patterns=results,
             rows=CodedRows(None, rows.table.ids(None), winner=attribution.decisions),
@@ -158,7 +155,6 @@ class _ExplainedInput:
         return describe_columns(self.table, self.names)
 
     def codes(self) -> np.ndarray:
-        """Return each value's level, as [row, feature]."""
         return np.stack([column.codes for column in self.described], axis=1)
 
     def _states(self) -> list[RowStates]:

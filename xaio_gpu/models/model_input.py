@@ -52,15 +52,16 @@ class CheckedInput:
         """Copy and check some rows. `role` is the argument that they came in."""
         if np.isscalar(X):
             raise OptionError(Option(role), f" is {X!r}. Give the rows themselves, as the model takes them.")
-        whole = _as_frame(model, X)
-        names = checked_names(model, _without_other_columns(model, whole), role)
-        whole = own_copy(whole)
+        given = _as_frame(model, X)
+        needed = _without_other_columns(model, given)
+        names = checked_names(model, needed, role)
+        whole = own_copy(given)
         if feature_names is not None and not hasattr(whole, "columns"):
             if len(feature_names) != len(names) or len(set(feature_names)) != len(names):
                 problem = f" has {len(set(feature_names)):,} different names, and {role} has {len(names):,} columns."
                 raise OptionError(Option("feature_names"), f"{problem} Give each column its own.")
             names = list(feature_names)
-        return cls(whole, _without_other_columns(model, whole), names)
+        return cls(whole, whole if needed is given else own_copy(needed), names)
 
     def table(self, columns: Sequence[int]) -> Table:
         """Return the rows as a table. Unless they are a frame, it has only these columns."""

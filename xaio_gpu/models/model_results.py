@@ -1,6 +1,6 @@
 """Tree SHAP values as the results of an explanation, in which each row is a pattern of its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -18,6 +18,9 @@ from .attribution import Attribution, ColumnPair
 class ModelQuestions(Protocol):
     """The model and the rows behind some results, which answer what has not been computed yet."""
 
+    def codes(self) -> np.ndarray:
+        """Return each value's level, as [row, feature], for all the rows that were explained."""
+
     def meeting_features(self) -> list[ColumnPair]:
         """Return the pairs of features that are on one path of some tree."""
 
@@ -32,7 +35,6 @@ class ModelResults(PatternResults):
     by_feature: np.ndarray  # [feature, target, row]
     worths: np.ndarray
     hardware: Hardware
-    read_codes: Callable[[], np.ndarray] | None  # returns [row, feature] for all the rows that were explained
     questions: ModelQuestions | None
     was_converted: bool  # whether the values were turned from log-odds into probabilities
     positions: np.ndarray | None = None  # among the rows that were explained; None for all of them
@@ -41,7 +43,7 @@ class ModelResults(PatternResults):
     support = None
 
     def __getstate__(self) -> dict[str, object]:
-        return {**vars(self), "codes": self.codes, "read_codes": None, "questions": None, "positions": None}
+        return {**vars(self), "codes": self.codes, "questions": None, "positions": None}
 
     def take(self, positions: np.ndarray) -> "ModelResults":
         taken = replace(
@@ -60,8 +62,8 @@ class ModelResults(PatternResults):
 
     @cached_property
     def codes(self) -> np.ndarray:  # type: ignore[override]
-        assert self.read_codes is not None
-        return self.read_codes() if self.positions is None else self.read_codes()[self.positions]
+        codes = self._require_questions().codes()
+        return codes if self.positions is None else codes[self.positions]
 
     @property
     def values(self) -> np.ndarray:  # type: ignore[override]

@@ -27,10 +27,10 @@ def _changed_columns(before: ModelInput, after: ModelInput) -> list[int]:
     """Return the positions of the columns in which two tables of one shape differ by more than rounding."""
     if is_sparse(before):
         return np.unique((abs(before - after) > 1e-9).tocoo().col).tolist()
+    before, after = pd.DataFrame(before), pd.DataFrame(after)
     changed = []
-    for position, ((_, one), (_, other)) in enumerate(
-        zip(*(pd.DataFrame(t).items() for t in (before, after)), strict=True)
-    ):
+    for position in range(before.shape[1]):
+        one, other = before.iloc[:, position], after.iloc[:, position]
         if one.dtype.kind == other.dtype.kind == "f":
             is_same = np.allclose(one.astype(float), other.astype(float), atol=1e-6, equal_nan=True)
         else:
