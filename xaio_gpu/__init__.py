@@ -10,6 +10,7 @@ from .common.version import __version__
 
 if TYPE_CHECKING:
     from . import plot
+    from .analyses.drift.drift_result import Drift
     from .analyses.gap.explain_gap import Gap, explain_gap
     from .common.errors import NotFittedError
     from .compare import Study, compare_importances
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 # A name's module is imported when the name is first used, so that a program does not wait for what it does not use.
 _MODULES = {
     "BrokenFeedError": ".results.feed_check",
+    "Drift": ".analyses.drift.drift_result",
     "Explainer": ".explainer",
     "Explanation": ".explanation.explanation",
     "Fairness": ".fairness",
@@ -42,6 +44,7 @@ _MODULES = {
 
 __all__ = [
     "BrokenFeedError",
+    "Drift",
     "Explainer",
     "Explanation",
     "Fairness",

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, overload
 
@@ -11,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from . import storage
-from .analyses.drift import measure_drift
-from .analyses.segments.segment_table import find_segments
+from .analyses.drift.drift_result import Drift
+from .analyses.drift.measuring import DriftOptions, measure_drift
+from .analyses.segments.fit_segments import find_segments
 from .common.errors import NotFittedError
 from .common.options import check_positive_int
 from .encoding.codebook import Coding
@@ -20,7 +22,7 @@ from .encoding.roles import Bins, Groups, Names, assign_roles
 from .encoding.target_form import TargetForm
 from .engine.pattern_results import NO_INTERACTIONS
 from .engine.table_engine import TableEngine
-from .explanation.batched import BatchedRowExplainer, NewBatches, feed_parts, rows_to_show
+from .explanation.batched import BatchedRowExplainer, NewBatches, columns_to_explain, feed_parts, rows_to_show
 from .explanation.explanation import Explanation
 from .explanation.levels import FeatureLevels, LevelDetail, fitted_levels
 from .explanation.row_explainer import RowExplainer
@@ -31,6 +33,7 @@ from .parameters import Parameters
 from .reasons.wording import check_wording, read_wording, wording_table
 from .report import notebook, xaioweb
 from .report.fit_report import write_report
+from .results import drift_counts
 from .results.fit_result import Fit
 from .results.global_tables import interaction_table
 from .results.new_rows import IdChoice
@@ -256,9 +259,8 @@ class Explainer(Parameters):
         fitted = self._row_explainer("check_feed()")
         hardware = self._checked_options().hardware
         parts = open_table(parts, hardware)
-        with closing(
-            feed_parts([parts] if isinstance(parts, ScannedTable) else parts, fitted.fit.engine, hardware)
-        ) as tables:
+        needed = partial(columns_to_explain, engine=fitted.fit.engine, id_col=False)
+        with closing(feed_parts([parts] if isinstance(parts, ScannedTable) else parts, needed, hardware)) as tables:
             fitted.check_feed(tables, hardware)
 
     def segments(
@@ -272,8 +274,9 @@ class Explainer(Parameters):
     ) -> pd.DataFrame:
         """Return the segments that stand out: combinations of feature values whose target differs most from the rest.
 
-        Each segment is found on half of the fitted rows and confirmed on the other half. It must add something both to
-        the broader segments that contain it and to those listed before it. Pure noise gives an empty table.
+        Every column is searched. Each segment is found on half of the fitted rows and confirmed on the other half. It
+        must add something both to the broader segments that contain it and to those listed before it. Pure noise gives
+        an empty table.
 
         Args:
             target: The class. The default is the "yes" of two classes, or all of three or more.
@@ -283,33 +286,41 @@ class Explainer(Parameters):
             top: The most segments to return.
 
         Returns:
-            A table with a row for each segment. Its columns are conditions (a dict from each feature to its value, or
-            to a pandas Interval), rows, share, mean, lift (the mean divided by the overall mean), low and high (a 95%
-            interval), overall, measured_rows, is_cautious, plain_mean, target (the class) and units. The columns title,
-            where and description say the same in words.
+            A table with a row for each segment. Its columns are conditions (a dict from each feature to its value, to
+            a pandas Interval, or to a tuple of alternatives), rows, share, mean, lift (the mean divided by the overall
+            mean), low and high (a 95% interval), overall, measured_rows, is_cautious, plain_mean, target (the class)
+            and units. The columns title, where and description say the same in words.
         """
         hardware = self._checked_options().hardware
         return find_segments(self._fit("segments()"), hardware, target, direction, max_conditions, min_rows, top)
 
-    def drift(self, df: AnyTable, target: Hashable | None = None) -> pd.DataFrame:
-        """Return how each explained feature differs between some new rows and the fitted ones, worst first.
+    def drift(
+        self, df: AnyTable, target: Hashable | None = None, *, by: Hashable | None = None, period: str | None = None
+    ) -> Drift:
+        """Return how some new rows differ from the fitted ones, and how far that moves the expected target.
+
+        Every column of the fit that the new rows hold is compared, whether or not it has an effect. If they hold the
+        target too, the result also says whether the fit still holds.
 
         Args:
             df: New rows, in any table that `fit` takes, or an iterator of such tables. They need no target. A broken
                 feed is described, and not refused.
-            target: The class that `worth_shift` is for. The default is the "yes" of two classes, or else the class that
-                moved most.
+            target: The class whose expected chance is followed. The default is the "yes" of two classes, or else the
+                class that moved most.
+            by: A column of groups or of dates. Each group or period is then compared with the fit by itself.
+            period: How to divide the dates of `by`: "day", "week", "month", "quarter" or "year". The default is the
+                shortest that makes at most 24 periods.
 
         Returns:
-            A table with a row for each feature. Its columns are feature, psi (the population stability index),
-            worth_shift (how far the change moved the mean worth), the shares of rows that are missing, unseen and
-            out_of_range, drifted, rows, target and description.
+            A DataFrame with a row for each column, the worst first, and the findings in words as its `sentence`. Its
+            main columns are feature, psi (the population stability index), worth_shift (its part of the change in the
+            mean expected target), drifted and description. `totals` has the figures of the new rows as a whole.
         """
         hardware = self._checked_options().hardware
-        with closing(
-            feed_parts(df if isinstance(df, Iterator) else [df], self._fit("drift()").engine, hardware)
-        ) as parts:
-            return measure_drift(lambda: self._fit("drift()"), df if is_partitioned(df) else parts, target, hardware)
+        needed = partial(drift_counts.columns_to_read, engine=self._fit("drift()").engine, by=by)
+        with closing(feed_parts(df if isinstance(df, Iterator) else [df], needed, hardware)) as parts:
+            new_rows = df if is_partitioned(df) else parts
+            return measure_drift(lambda: self._fit("drift()"), new_rows, DriftOptions(target, by, period), hardware)
 
     def sample(self, size: int | None = None, *, ids: Sequence[Hashable] | None = None) -> Explanation:
         """Return the explanation of some fitted rows. It is in main memory, even after a fit on Dask.

@@ -12,15 +12,17 @@ import numpy as np
 import pandas as pd
 
 from .analyses.fairness import causes, correlation, criteria
-from .analyses.fairness.audit import AuditRequest, take_audit
+from .analyses.fairness.amounts import PREDICT_TYPES, check_no_class_options
+from .analyses.fairness.audit import AuditRequest
 from .analyses.fairness.audit_classes import find_label
 from .analyses.fairness.audit_coding import check_threshold
+from .analyses.fairness.audit_passes import take_audit
 from .analyses.fairness.audit_results import AuditResults, Intersections
 from .analyses.gap.gap_result import Gap
 from .analyses.typed_table import typed_table
 from .backends import Runner
 from .common.errors import NotFittedError, Option, OptionError
-from .common.options import check_positive_int
+from .common.options import check_choice, check_positive_int
 from .encoding.privacy import MIN_ROWS
 from .encoding.roles import Bins, Names, as_name_list, assign_roles
 from .files import writing
@@ -125,6 +127,7 @@ class Fairness:
         target_col: Hashable | None = None,
         predict_col: Hashable | None = None,
         *,
+        predict_type: str = "auto",
         threshold: float | None = None,
         high_scores: Hashable | None = None,
         favourable: Hashable | None = None,
@@ -148,8 +151,12 @@ class Fairness:
                 when you first ask for them, so do not change columns on a GPU, or the files behind a Dask DataFrame,
                 until then.
             sensitive_cols: The sensitive attributes, such as sex and age. Each may have up to 1,000 groups.
-            target_col: The column of true classes. Without it, you get only selection rates and independence.
-            predict_col: The column of predicted classes or decisions or, with `threshold`, of scores. It is required.
+            target_col: The column of true classes or amounts. Without it, you get no errors and no error rates.
+            predict_col: The column of predicted classes, decisions or amounts or, with `threshold`, of scores. It is
+                required.
+            predict_type: "classes", or "numeric" for an amount such as a price, which is audited by its means and its
+                errors. By default, fractions are amounts unless they may be probabilities, and so are over 20 whole
+                numbers unless most of them equal the truth.
             threshold: Give this if the prediction holds scores. A score at or above it predicts `high_scores`.
             high_scores: The class that high scores predict. By default, the true class that they clearly go with.
             favourable: The class that people want, such as an approval. A group's selection rate is its share of
@@ -161,9 +168,9 @@ class Fairness:
                 By default, every pair that makes at most 400 groups.
             min_rows: A smaller group is marked as too small to judge. With weights, its size is Kish's effective
                 number of rows.
-            bins: Bins for a numeric attribute with many values, instead of five quantile bins, such as
-                {"age": [25, 40]}. {name: False} keeps every value, which is the default for a name that suggests codes,
-                such as ethnicity.
+            bins: Bins for a numeric attribute with many values, such as {"age": [25, 40]}. By default, it gets five
+                quantile bins, and any badly treated range that those would hide gets its own. {name: False} keeps every
+                value, which is the default for a name that suggests codes, such as ethnicity.
             feature_cols: The columns that may be proxies or account for a gap. By default, all other columns, but the
                 model's own output, such as its score, is then left out of a gap.
             id_col: The column that identifies the rows, as in `Explainer.fit`.
@@ -177,6 +184,7 @@ class Fairness:
         attributes = as_name_list(sensitive_cols)
         _check_attributes(attributes, reference, intersections)
         check_threshold(threshold)
+        predict_type = check_choice("predict_type", predict_type, PREDICT_TYPES)
         min_rows = check_positive_int("min_rows", min_rows)
         df = open_table(df, options.hardware)
         table = Table.of(df)
@@ -199,10 +207,14 @@ class Fairness:
             writing.check_folder(options.destination, "destination_path")
 
         attribute_options = {name: roles.features[name] for name in attributes}
-        request = AuditRequest(roles, attribute_options, predict_col, target_col, threshold, high_scores, favourable)
+        request = AuditRequest(
+            roles, attribute_options, predict_col, target_col, threshold, high_scores, favourable, predict_type
+        )
         snapshot = _snapshot(df, [*roles.features, *outcome_cols, roles.id, roles.count, roles.weight])
         with Runner(options.hardware) as runner:
             audit = take_audit(open_source(snapshot, Table.of(snapshot), roles, options.hardware, runner), request)
+        if audit.amounts:
+            check_no_class_options(destination_path=options.destination)
         if not isinstance(intersections, bool):
             intersections = list(map(as_name_list, intersections))  # a copy, since the caller may change the lists
         results = AuditResults(snapshot, options.hardware, audit, min_rows, dict(reference or {}), intersections)
@@ -221,6 +233,14 @@ class Fairness:
         if self._results is None:
             raise NotFittedError(f"{member} is not available yet. Call fit() first.")
         return self._results
+
+    def _fitted_to_classes(self, member: str) -> AuditResults:
+        """Return the fit's results for a `member` that needs classes. Raise a NotFittedError if it has amounts."""
+        results = self._fitted(member)
+        if results.audit.amounts:
+            name = results.audit.request.prediction
+            raise NotFittedError(f"{member} needs classes, but {name!r} holds amounts. Read groups, or give threshold.")
+        return results
 
     def _write_viewer_files(self, folder: Path) -> None:
         by_criterion = {criterion: self._criterion_info(criterion) for criterion in criteria.RATE_BY_CRITERION}
@@ -249,7 +269,7 @@ class Fairness:
                 paragraphs.append(gaps[name].sentence)
         if notes := " ".join(fairness_text.coverage_sentences(results)):
             paragraphs.append(notes)
-        return [*paragraphs, fairness_text.CAUTION]
+        return [*paragraphs, fairness_text.caution(results.audit)]
 
     def report(self, path: str | os.PathLike, *, source: str | None = None) -> None:
         """Write the findings, with gaps and proxies, as one HTML page that works offline.
@@ -274,7 +294,7 @@ class Fairness:
         opening = [
             fairness_text.headline(results),
             fairness_text.favourable_outcome_sentences(results.audit),
-            fairness_text.CAUTION,
+            fairness_text.caution(results.audit),
         ]
         notes = list(fairness_text.coverage_sentences(results))
         facts = fairness_text.provenance_facts(results, source)
@@ -294,8 +314,15 @@ class Fairness:
         - `selection_rate` and, with true classes, `true_positive_rate`, `false_positive_rate` and `precision`. Each has
           a 95% interval (`_low`, `_high`), and its `_gap` and `_ratio` to the reference's rate. The gap in selection
           rate has an interval too (`_gap_low`, `_gap_high`).
+        - For a numeric prediction, in place of those rates: its `mean` and, with true amounts, their `true_mean`, the
+          `mean_error` (the prediction less the truth) and the `mean_absolute_error`.
         """
         return pd.concat(self._fitted("groups").groups, ignore_index=True)
+
+    @property
+    def _attributes(self) -> list[Hashable]:
+        """The names of the sensitive attributes."""
+        return list(self._fitted("groups").audit.request.attributes)
 
     def _groups_to_publish(self) -> pd.DataFrame:
         """Return the rows of `groups` whose figures the report would show."""
@@ -312,14 +339,15 @@ class Fairness:
         return self._fitted("proxies").proxies.copy()
 
     def explain_gap(self, attribute: Hashable, group: Hashable | None = None) -> Gap:
-        """Explain why a group's selection rate differs from the reference group's, as `xaio_gpu.explain_gap` does.
+        """Explain why a group's selection rate or mean differs from the reference group's, by `xaio_gpu.explain_gap`.
 
-        Neither the truth nor the model's own output, such as its score, is used as a feature.
+        The truth, the model's own output and any column that restates the attribute are not used as features. If a
+        column may be the model's score, the result's `without` holds the gap without it.
 
         Args:
             attribute: One of the sensitive attributes.
-            group: The group to compare with the reference. By default it is the one with the widest gap. Groups that
-                fail the four-fifths rule come first for that, and then those that are large enough to judge.
+            group: The group to compare with the reference. By default it is the worst treated, or that with the widest
+                gap if no outcome is known to be favourable. Groups that are large enough to judge come first.
 
         Returns:
             A `Gap` whose first group is the reference.
@@ -331,7 +359,8 @@ class Fairness:
             raise ValueError(f"Column {attribute!r} has no two groups with enough rows, so there is no gap.")
         # The caller may change the tables, and later results use the cached gap. pandas shares the dicts in a column.
         gap = copy.deepcopy(causes.explain_row(results, row))
-        gap.segments["conditions"] = gap.segments["conditions"].map(copy.copy)
+        for each in filter(None, [gap, gap.without]):
+            each.segments["conditions"] = each.segments["conditions"].map(copy.copy)
         return gap
 
     @property
@@ -354,9 +383,10 @@ class Fairness:
 
         A score is the size of the difference in one rate between the group and all other rows, so 0 is best. Each
         criterion has the columns `_score`, `_category` (its grade) and `_score_weight` (its weight in the global
-        score). If an attribute has just two groups, they share a row.
+        score). A group that is too small to judge has the category "too small". If an attribute has just two groups,
+        they share a row.
         """
-        results = self._fitted("fairness_info")
+        results = self._fitted_to_classes("fairness_info")
         return pd.concat(map(criteria.info_table, results.crosstabs, results.scores), ignore_index=True)
 
     def _criterion_info(self, criterion: str) -> pd.DataFrame:
@@ -391,10 +421,10 @@ class Fairness:
     def fairness_global_info(self) -> pd.DataFrame:
         """A table with a row for each attribute, and each criterion's weighted `_global_score` and its `_category`.
 
-        A weighted score can hide a small group that is treated badly. So each criterion also has a `_worst_group`, with
-        its own `_worst_score` and `_worst_category`.
+        A weighted score can hide a small group that is treated badly. So each criterion also has a `_worst_group`, the
+        worst treated of those that can be judged, with its own `_worst_score` and `_worst_category`.
         """
-        results = self._fitted("fairness_global_info")
+        results = self._fitted_to_classes("fairness_global_info")
         pairs = zip(results.crosstabs, results.scores, strict=True)
         rows = [criteria.global_row(crosstab, scores, results.leading_class) for crosstab, scores in pairs]
         return typed_table(rows, {name: float if name.endswith("score") else object for name in rows[0]})
@@ -412,12 +442,12 @@ class Fairness:
     @property
     def target_values(self) -> np.ndarray:
         """The classes, in the order in which they first appear in the prediction, and then in the truth."""
-        return object_array(self._fitted("target_values").audit.classes.names)
+        return object_array(self._fitted_to_classes("target_values").audit.classes.names)
 
     @property
     def confusion_matrix(self) -> pd.DataFrame:
         """The unweighted numbers of rows, by true class (down) and predicted class (across). It needs `target_col`."""
-        results = self._fitted("confusion_matrix")
+        results = self._fitted_to_classes("confusion_matrix")
         request = results.audit.request
         if request.truth is None:
             raise NotFittedError("A confusion matrix needs the true classes. Fit with target_col.")
@@ -454,7 +484,8 @@ class Fairness:
         """Return the three criteria's scores for one class and one group, from a separate audit of that attribute."""
         separate = Fairness(backend=self._options.backend, threads=self._options.threads)
         bins = {attribute: False} if isinstance(group, numbers.Real) else None  # A number names a value, not a bin.
-        results = separate.fit(df, [attribute], truth, prediction, feature_cols=[attribute], bins=bins)._fitted("fit")
+        separate.fit(df, [attribute], truth, prediction, predict_type="classes", feature_cols=[attribute], bins=bins)
+        results = separate._fitted("fit")
         classes = results.audit.classes.names
         groups = results.crosstabs[0].group_names
         class_position = find_label(label, classes)

@@ -55,7 +55,17 @@ def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Run
     with progress_bar("Explaining", verbose) as on_progress:
         # 3. Count all the rows, solve the games, and add up the global importance. There is a small game for each
         #    table of the surrogate or, under LIDE, one game for all patterns.
-        inputs = EngineInputs(source, roles, settings, runner, profile, selection.candidates, selection.features)
+        inputs = EngineInputs(
+            source=source,
+            roles=roles,
+            settings=settings,
+            runner=runner,
+            profile=profile,
+            candidates=selection.candidates,
+            features=selection.features,
+            further_features=[counted.narrowed() for counted in selection.further_columns],
+            further_columns=[counted.watched() for counted in selection.further_columns],
+        )
         if surrogate_fit:
             solved = fit_table_engine(inputs, surrogate_fit, on_progress)
         else:
@@ -81,5 +91,7 @@ def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Run
         global_tables=global_tables,
         engine=solved.engine,
         diagnostics=solved.diagnostics,
-        fitted_rows=FittedRows(solved.rows, explained, profile.fixed_point, solved.redundancy),
+        fitted_rows=FittedRows(
+            solved.watched_rows, explained, profile.fixed_point, solved.redundancy, selection.traits
+        ),
     )

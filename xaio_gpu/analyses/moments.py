@@ -6,21 +6,20 @@ merged into records.
 
 import itertools
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend, Runner
+from ..backends import Backend
 from ..backends.arrays import Array, Codes
 from ..common.stats import kish_rows, nonzero_divisor, student_t_95, wilson_interval
-from ..counting.coded_rows import CodedRows
-from ..counting.row_steps import summarise_rows
 from ..encoding.fixed_point import FixedPoint
 from ..tables.group_sums import GroupSums
-from ..tables.source import KeptReader
 
 BUCKETS_PER_PATTERN = 16  # This must be a power of two. An unweighted 0/1 target needs only 2.
+FLOAT_HEADROOM = 2**10  # A float64 has so many times fewer whole numbers than an int64.
 
 
 class Moments(NamedTuple):
@@ -50,6 +49,11 @@ class Moments(NamedTuple):
         """The sample variance of one row's target, weighted by w². Times Σ w², it is the variance of `total`."""
         uncorrected = self.scatter_about(self.mean) / nonzero_divisor(self.weight_squared)
         return uncorrected * self.rows / np.maximum(self.rows - 1, 1)
+
+    @property
+    def noise(self) -> float:
+        """The variance of a total of the target, per unit of weight, in the one set that these moments are of."""
+        return max(float(self.variance * self.weight_squared / nonzero_divisor(self.weight_sum)), 1e-300)
 
     def take(self, positions: np.ndarray) -> "Moments":
         """Return the moments of the sets at these positions."""
@@ -115,7 +119,14 @@ class PatternBuckets(NamedTuple):
     pattern: np.ndarray  # [bucket], ascending
     moments: Moments  # [bucket]
 
-    def halves(self, pattern_count: int) -> Halves:
+    @classmethod
+    def of(cls, by_bucket: GroupSums, fixed_point: FixedPoint) -> tuple[list[np.ndarray], "PatternBuckets"]:
+        """Return each key's code in each pattern, and the buckets, from sums whose last key is the bucket."""
+        codes = [key.values for key in by_bucket.keys[:-1]]
+        is_new = np.append(True, np.any([line[1:] != line[:-1] for line in codes], axis=0))
+        return [line[is_new] for line in codes], cls(is_new.cumsum() - 1, moments_of(by_bucket.sums, fixed_point))
+
+    def halves(self) -> Halves:
         """Split the rows into two halves as if by a coin for each row, with the same coins on every call.
 
         If a bucket's rows differ, its sums do not say what total a half of them has. That total is then drawn from a
@@ -123,6 +134,7 @@ class PatternBuckets(NamedTuple):
         """
         generator = np.random.RandomState(0)  # NumPy promises never to change this generator's stream.
         whole = self.moments
+        pattern_count = int(self.pattern[-1]) + 1
         share = generator.binomial(whole.rows.astype(np.int64), 0.5) / whole.rows
         spread = np.sqrt(share * (1 - share) * whole.variance * whole.weight_squared)
         noise = spread * generator.standard_normal(share.size)
@@ -135,65 +147,81 @@ class PatternBuckets(NamedTuple):
         return Halves(whole.grouped(self.pattern, pattern_count), half(share, noise), half(1 - share, -noise))
 
 
-def _bucket_codes(target: Array, weights: Array | None, fixed_point: FixedPoint, backend: Backend) -> Codes:
-    """Return each record's bucket within its pattern: its 0/1 target, or else a hash of its target and its weight."""
-    if fixed_point.is_binary and weights is None:
-        return Codes(backend.convert(target, np.int8), 2)
-    hashes = backend.xp.zeros(target.size, np.uint64)
-    backend.mix(hashes, target)
-    if weights is not None:
-        backend.mix(hashes, weights)
-    bits = hashes.view(np.int64)
-    return Codes(backend.apply(np.bitwise_and, bits, BUCKETS_PER_PATTERN - 1, out=bits), BUCKETS_PER_PATTERN)
+class MomentAddends(NamedTuple):
+    """What is added up for the `Moments` of some records, in fixed point. The arrays are on a back end."""
+
+    target: Array  # [record]: between −1 and 1; int8 if it is 0 or 1 in the whole table
+    weights: Array | None  # [record]: at most 1
+    counts: Array | None
+    scale: float  # the integer that stands for 1
+    backend: Backend
+
+    @classmethod
+    def of(
+        cls, target: Array, weights: Array | None, counts: Array | None, fixed_point: FixedPoint, backend: Backend
+    ) -> "MomentAddends":
+        """Return the addends of a scaled target, with the weights scaled so that the table's heaviest is 1."""
+        scaled_weights = None
+        if fixed_point.weighting and weights is not None:
+            scaled_weights = backend.apply(np.divide, weights, fixed_point.weighting.max_weight)
+        return cls(target, scaled_weights, counts, moment_scale(fixed_point), backend)
+
+    def _scaled(self, values: Array) -> Array:
+        return self.backend.apply(np.multiply, values, self.scale)
+
+    def by_keys(self, keys: Sequence[Codes]) -> GroupSums:
+        """Return the six sums of `Moments` for each combination of the keys' codes that occurs."""
+        target, weights, counts, scale, backend = self
+        multiply = partial(backend.apply, np.multiply)
+        if weights is not None:
+            weighted = multiply(weights, target)
+            squares = itertools.starmap(multiply, [(weights, weights), (weights, weighted), (weighted, weighted)])
+            products = map(self._scaled, itertools.chain([weights, weighted], squares))  # one at a time, for memory
+            return GroupSums.of(keys, itertools.chain([None], products), counts, backend)
+
+        # Every weight is 1, so most of the sums follow from the others.
+        if target.dtype == np.int8:
+            groups, (count, ones) = GroupSums.of(keys, [None, backend.convert(target, np.int64)], counts, backend)
+            total = total_of_squares = ones * int(scale)
+        else:
+            addends = [None, self._scaled(target), self._scaled(multiply(target, target))]
+            groups, (count, total, total_of_squares) = GroupSums.of(keys, addends, counts, backend)
+        weight_sum = count * int(scale)
+        return GroupSums(groups, np.array([count, weight_sum, total, weight_sum, total, total_of_squares]))
+
+    def buckets(self) -> Codes:
+        """Return each record's bucket within its pattern: its 0/1 target, or else a hash of its target and weight."""
+        backend = self.backend
+        if self.target.dtype == np.int8 and self.weights is None:
+            return Codes(self.target, 2)
+        hashes = backend.xp.zeros(self.target.size, np.uint64)
+        backend.mix(hashes, self.target)
+        if self.weights is not None:
+            backend.mix(hashes, self.weights)
+        bits = hashes.view(np.int64)
+        return Codes(backend.apply(np.bitwise_and, bits, BUCKETS_PER_PATTERN - 1, out=bits), BUCKETS_PER_PATTERN)
+
+    def weights_and_totals(self) -> list[Array]:
+        """Return each record's weight and its weighted target as int64, times its count.
+
+        Their scale is `scale` over `FLOAT_HEADROOM`, so that even a float64 holds their sums.
+        """
+        target, weights, counts, _, backend = self
+
+        def as_integers(values: Array) -> Array:
+            scaled = backend.apply(np.multiply, values, self.scale / FLOAT_HEADROOM)
+            integers = backend.convert(backend.apply(np.rint, scaled, out=scaled), np.int64)
+            return integers if counts is None else backend.apply(np.multiply, integers, counts, out=integers)
+
+        weights = backend.apply(np.add, backend.xp.zeros(target.size), 1.0) if weights is None else weights
+        return [as_integers(weights), as_integers(backend.apply(np.multiply, weights, target))]
 
 
-def _fixed_point_scale(fixed_point: FixedPoint) -> float:
-    """Return the integer that stands for 1 in the sums. It leaves room in an int64 to add up all rows."""
-    return 1.0 if fixed_point.is_binary and not fixed_point.weighting else 2.0 ** (62 - fixed_point.rows.bit_length())
+def moment_scale(fixed_point: FixedPoint) -> float:
+    """Return the integer that stands for 1 in the sums of moments. It leaves room in an int64 to add up all rows."""
+    return 2.0 ** (62 - fixed_point.rows.bit_length())
 
 
-def _sum_partition(
-    pattern_count: int, fixed_point: FixedPoint, class_position: int, rows: CodedRows, backend: Backend
-) -> GroupSums:
-    """Return the six sums of `Moments` in fixed point, by pattern and bucket. Only those leave the back end."""
-    kept = rows.kept
-    assert kept.pattern is not None
-    assert kept.targets is not None
-    multiply = partial(backend.apply, np.multiply)
-    scale = _fixed_point_scale(fixed_point)
-    target = fixed_point.scaled(kept.targets[class_position].on(backend), backend)
-    counts = kept.counts and kept.counts.on(backend)
-    weights = None
-    if fixed_point.weighting and kept.weights:
-        weights = backend.apply(np.divide, kept.weights.on(backend), fixed_point.weighting.max_weight)
-    keys = [Codes(kept.pattern.on(backend), pattern_count), _bucket_codes(target, weights, fixed_point, backend)]
-    if weights is not None:
-        weighted = multiply(weights, target)
-        squares = itertools.starmap(multiply, [(weights, weights), (weights, weighted), (weighted, weighted)])
-        products = itertools.chain([weights, weighted], squares)
-        scaled = (multiply(product, scale) for product in products)  # one at a time, to save memory
-        return GroupSums.of(keys, itertools.chain([None], scaled), counts, backend)
-
-    # Every weight is 1, so most of the sums follow from the others.
-    if fixed_point.is_binary:
-        groups, (count,) = GroupSums.of(keys, [None], counts, backend)
-        total = total_of_squares = count * groups[1].values  # A bucket's code is its target.
-    else:
-        addends = [None, multiply(target, scale), multiply(multiply(target, target), scale)]
-        groups, (count, total, total_of_squares) = GroupSums.of(keys, addends, counts, backend)
-    weight_sum = count * int(scale)
-    return GroupSums(groups, np.array([count, weight_sum, total, weight_sum, total, total_of_squares]))
-
-
-def sum_buckets(
-    rows: KeptReader[CodedRows], pattern_count: int, fixed_point: FixedPoint, class_position: int, runner: Runner
-) -> PatternBuckets:
-    """Return the moments of one class's target by pattern and bucket, in one pass over the rows.
-
-    The target is capped and scaled as in `fixed_point`, and the weights are scaled so that the heaviest is 1.
-    """
-    sum_partition = partial(_sum_partition, pattern_count, fixed_point, class_position)
-    (patterns, _), (row_counts, *sums) = summarise_rows(rows, sum_partition, GroupSums.merge, runner)
-    scale = _fixed_point_scale(fixed_point)
-    moments = Moments(row_counts.astype(np.float64), *(integers / scale for integers in sums))
-    return PatternBuckets(patterns.values.astype(np.int64), moments)
+def moments_of(sums: np.ndarray, fixed_point: FixedPoint) -> Moments:
+    """Return the moments that the six integer sums of `MomentAddends.by_keys` stand for."""
+    return Moments(sums[0].astype(np.float64), *(sums[1:] / moment_scale(fixed_point)))

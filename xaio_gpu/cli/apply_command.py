@@ -14,7 +14,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..analyses.drift import DriftMonitor
+from ..analyses.drift.measuring import DriftOptions, count_part, drift_of
+from ..backends import Hardware
 from ..common.formatting import count_in_words
 from ..common.options import check_positive_int
 from ..common.prefetching import prefetched
@@ -24,6 +25,7 @@ from ..files import writing
 from ..reasons.citing import ReasonOptions
 from ..reasons.flags import BLANK, count_flags
 from ..report.fit_report import MAX_DASK_ROWS
+from ..results import drift_sums
 from ..results.feed_check import BrokenFeedError
 from ..tables.dask_frames import DaskFrame, Partitioned
 from . import cluster, feed_files, file_options, shared_options
@@ -114,7 +116,7 @@ def _explain_chunks(
 ) -> Iterator[Explanation]:
     """Yield each chunk's explanation. On the way, put the drift and the rows for the report in `summary`."""
     check_feed = not options.no_feed_check
-    monitor = DriftMonitor(fit_of(explainer))
+    counts = None
     for df in chunks.read(with_notes=True):
         if options.report_ids:
             summary.to_report.append(df[df.index.astype(str).isin(options.report_ids)])
@@ -126,9 +128,9 @@ def _explain_chunks(
             explainer.check_feed(chunks.read(with_notes=False))
             check_feed = False
             explanation = explainer.explain(df, id_col=False, check_feed=False)
-        monitor.add(explanation)
+        counts = drift_sums.merge([counts, count_part(fit_of(explainer), df, None, Hardware(options.backend))])
         yield explanation
-    summary.drift = monitor.table()
+    summary.drift = counts and drift_of(fit_of(explainer), counts, DriftOptions())
 
 
 def _apply_to_file(explainer: Explainer, options: argparse.Namespace, summary: _RunSummary) -> None:

@@ -2,10 +2,14 @@
 
 import argparse
 
+import pandas as pd
+
+from ..analyses.fairness.amounts import MEAN_NAMES, PREDICT_TYPES
 from ..analyses.fairness.rates import RATE_NAMES
 from ..common.formatting import share_in_words
 from ..fairness import Fairness
 from ..files import writing
+from ..report.amount_audit_text import figure_format
 from . import cluster, file_options, fit_options, shared_options
 from .file_options import COLUMN_LIST, Commands, LoadedColumns
 from .shared_options import several
@@ -30,14 +34,15 @@ def add_command(commands: Commands) -> None:
     shared_options.add_data_file(parser.add_argument)
     add = parser.add_argument_group("columns (lists take spaces or commas)").add_argument
     add("--sensitive", **COLUMN_LIST, required=True, help="the sensitive attributes, such as sex and age")
-    add("--prediction", required=True, metavar="COL", help="the column of decisions, predicted classes or scores")
-    add("--truth", metavar="COL", help="the column of true classes, which error rates need")
+    add("--prediction", required=True, metavar="COL", help="the column of decisions, classes, scores or amounts")
+    add("--truth", metavar="COL", help="the column of true classes or amounts, which errors need")
     add("--features", **COLUMN_LIST, help="columns that may be proxies, or account for a gap (default: all others)")
     add("--exclude", **COLUMN_LIST, help="columns that are not features")
     add("--id", metavar="COL", help="the column of row ids (default: one named id)")
     shared_options.add_count(add)
     add("--weight", metavar="COL", help="the column of survey or sampling weights")
     add = parser.add_argument_group("method").add_argument
+    add("--predict-type", choices=PREDICT_TYPES, default="auto", help="how to read the prediction (default: auto)")
     add("--threshold", type=float, metavar="SCORE", help="a score at or above this predicts the class --high-scores")
     add(
         "--high-scores",
@@ -79,6 +84,7 @@ def _fit(loaded: LoadedColumns, options: argparse.Namespace) -> Fairness:
         file_options.find_columns(file_table, options.sensitive),
         options.truth and file_table.find(options.truth),
         loaded.targets[0],
+        predict_type=options.predict_type,
         threshold=options.threshold,
         high_scores=options.high_scores,
         favourable=options.favourable,
@@ -94,20 +100,25 @@ def _fit(loaded: LoadedColumns, options: argparse.Namespace) -> Fairness:
     )
 
 
-def _paragraphs(fairness: Fairness) -> list[str]:
-    """Return the summary, the table of groups, the strongest proxies and the caution."""
-    groups = fairness._groups_to_publish()
-    rates = [name for name in RATE_NAMES if name in groups]
+def _group_table(groups: pd.DataFrame) -> str:
     keys = ["attribute", "group"]
     if groups["target_label"].nunique() > 1:
         keys.append("target_label")
-    shares = {name: groups[name].map(share_in_words, na_action="ignore") for name in rates}
-    ratio = groups["selection_rate_ratio"].map("{:.2f}".format, na_action="ignore")
-    table = groups[[*keys, "rows"]].assign(**shares, ratio=ratio, four_fifths=groups["four_fifths"])
+    table = groups[[*keys, "rows"]]
+    if means := [name for name in MEAN_NAMES if name in groups]:
+        texts = {name: groups[name].map(figure_format(groups, name).number, na_action="ignore") for name in means}
+        return aligned(table.assign(**texts), means)
+    texts = {name: groups[name].map(share_in_words, na_action="ignore") for name in RATE_NAMES if name in groups}
+    texts["ratio"] = groups["selection_rate_ratio"].map("{:.2f}".format, na_action="ignore")
+    return aligned(table.assign(**texts, four_fifths=groups["four_fifths"]), list(texts))
+
+
+def _paragraphs(fairness: Fairness) -> list[str]:
+    """Return the summary, the table of groups, the strongest proxies and the caution."""
     proxies = fairness.proxies.groupby("attribute", sort=False).head(MAX_PROXIES).dropna()
     proxies = proxies.assign(strength=proxies["strength"].map(share_in_words))
     *findings, caution = map(printable, fairness.summary(with_gaps=True))
-    paragraphs = [*findings, aligned(table, [*rates, "ratio"])]
+    paragraphs = [*findings, _group_table(fairness._groups_to_publish())]
     if len(proxies):
         paragraphs.append(f"The strongest proxies:\n{aligned(proxies, ['strength'])}")
     return [*paragraphs, caution]
@@ -125,6 +136,7 @@ def _run(options: argparse.Namespace) -> None:
     if not options.json:
         print(*_paragraphs(fairness), fit_options.what_was_read(loaded, options), sep="\n\n")
         return
-    names = ("fairness_global_info", "fairness_info", "groups", "gap_features", "proxies")
+    criteria = [] if "mean" in fairness.groups else ["fairness_global_info", "fairness_info"]
+    names = [*criteria, "groups", "gap_features", "proxies"]
     tables = {name: json_rows(getattr(fairness, name)) for name in names}
     print_json({"summary": fairness.summary(with_gaps=True), **tables, "notes": loaded.notes})

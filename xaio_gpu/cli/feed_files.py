@@ -8,7 +8,7 @@ from functools import partial
 import pandas as pd
 
 from ..encoding.codebook import Coding
-from ..explainer import Explainer
+from ..explainer import Explainer, fit_of
 from ..files.chunks import is_text, mapped_ahead, packed
 from ..files.feed_spelling import FeedSpelling
 from ..files.reading import FileTable
@@ -69,6 +69,9 @@ class FeedColumns:
 
         form = explainer.target
         parts = {str(part.name): part for coding in explainer.codebook for part in coding.required_members(is_there)}
+        if getattr(options, "watches_all_columns", False):
+            watched = (part for coding, _, _ in fit_of(explainer).engine.watched for part in coding.members)
+            parts = {str(part.name): part for part in watched if is_there(part.name)} | parts
         units = {name: part.unit for name, part in parts.items()}
         if any(map(is_there, form.columns)):
             units |= dict.fromkeys(map(str, form.columns), None if form.has_label_column else "number")

@@ -1,10 +1,12 @@
 """`xaio-gpu gap`, which says why two groups or periods differ."""
 
 import argparse
+import math
+from functools import partial
 
 import pandas as pd
 
-from ..analyses.gap.explain_gap import Gap, explain_gap
+from ..analyses.gap.explain_gap import MEASURES, Gap, explain_gap
 from ..files import writing
 from ..report.pages import analysis_pages
 from . import file_options, fit_options, shared_options
@@ -22,30 +24,51 @@ def add_command(commands: Commands) -> None:
     add("--by", required=True, metavar="COL", help="the column that names the groups")
     add(
         "--between",
-        nargs=2,
-        metavar=("FIRST", "SECOND"),
-        help="two values of --by, or two periods such as 2024-05 (not needed if it has just two values)",
+        nargs="+",
+        metavar="GROUP",
+        help="two values of --by or more, such as May June or 2024-W19 2024-W20; or for dates one of day, week, "
+        "month, quarter and year (not needed if it has just two values)",
     )
+    add("--measure", choices=MEASURES, default="mean", help="what to compare of the target (default: mean)")
+    add("--per", metavar="COL", help="divide the target's sum by this column's, as orders by visits")
     add_search_options(add)
     file_options.add_page_option(add)
 
 
 def _as_json(gap: Gap) -> dict[str, object]:
-    fields = ("by", "between", "gap", "gap_interval", "mix_interval", "remainder", "remainder_interval", "sentence")
+    figures = {
+        name: getattr(gap, name) for name in ("by", "between", "measure", "gap", "volume", "remainder", "sentence")
+    }
+    intervals = {f"{name}_interval": getattr(gap, f"{name}_interval") for name in ("gap", "volume", "mix", "remainder")}
     return {
-        **{name: getattr(gap, name) for name in fields},
-        **{name: json_rows(getattr(gap, name)) for name in ("groups", "mix", "unmatched")},
+        **figures,
+        **{name: None if math.isnan(ends[0]) else ends for name, ends in intervals.items()},
+        **{name: json_rows(getattr(gap, name)) for name in ("groups", "volumes", "mix", "unmatched", "changes")},
+        "periods": json_rows(gap.periods.drop(columns="step", errors="ignore")),
         "segments": json_segments(gap.segments),
         "left_out": {str(name): reason for name, reason in gap.left_out.items()},
     }
+
+
+def _periods_table(gap: Gap) -> str:
+    """Return a table of each period's figure, and the parts of the step that leads to it."""
+    periods = gap.periods
+    parts = ["gap", *(["volume"] if gap.measure == "total" else []), "mix", "remainder"]
+    steps = {name: periods[name].map(partial(gap.number_format.number, sign="+"), na_action="ignore") for name in parts}
+    values = periods["value"].map(gap.mean_format.mean, na_action="ignore")
+    shown = pd.DataFrame({"period": periods["period"], "rows": periods["rows"], gap.measure: values, **steps})
+    return aligned(
+        shown.rename(columns={"gap": "step", "remainder": "like for like"}),
+        [gap.measure, "step", "like for like", *parts],
+    )
 
 
 def _parts_table(gap: Gap) -> str:
     """Return a table of the gap's parts, each with its size and interval."""
     number_format = gap.number_format
     rows = [
-        [name, number_format.change(size), number_format.number(low, "+"), number_format.number(high, "+")]
-        for name, size, (low, high) in gap.steps()
+        [name, number_format.change(size), *("" if math.isnan(end) else number_format.number(end, "+") for end in ends)]
+        for name, size, ends in gap.steps()
     ]
     headings = ["part", "size", "low", "high"]
     return aligned(pd.DataFrame(rows, columns=headings), to_the_right=headings[1:])
@@ -53,14 +76,16 @@ def _parts_table(gap: Gap) -> str:
 
 def _run(options: argparse.Namespace) -> None:
     writing.check_files({"--report": options.report}, [options.file])
-    loaded = fit_options.read_table(options, [options.by])
+    loaded = fit_options.read_table(options, [name for name in (options.by, options.per) if name])
     if len(loaded.targets) > 1:
         raise ValueError(f"--target is {loaded.targets}, but a gap is that of one column. Name one.")
     gap = explain_gap(
         loaded.df,
         loaded.targets[0],
         loaded.file_table.find(options.by),
-        options.between,
+        options.between[0] if options.between and len(options.between) == 1 else options.between,
+        measure=options.measure,
+        per=options.per and loaded.file_table.find(options.per),
         target_class=options.target_class,
         backend=options.backend,
         **fit_options.table_arguments(loaded, options),
@@ -74,7 +99,9 @@ def _run(options: argparse.Namespace) -> None:
         print_json(_as_json(gap) | {"notes": loaded.notes})
         return
     paragraphs = [printable(gap.sentence)]
-    if len(gap.mix):
+    if len(gap.periods):
+        paragraphs.append(_periods_table(gap))
+    if len(gap.steps()) > 1:
         paragraphs.append(_parts_table(gap))
     if len(gap.segments) > 1:
         paragraphs.append(numbered_segments(gap.segments))

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ..analyses.segments import segment_table
+from ..analyses.segments.fit_segments import no_segments_sentence
 from ..common.options import check_positive_int
-from ..explainer import fit_of
 from . import fit_options, shared_options
 from .file_options import Commands
 from .shared_options import AddArgument
@@ -56,6 +56,8 @@ def search_arguments(options: argparse.Namespace) -> dict[str, Any]:
 
 def _json_condition(value: Hashable) -> object:
     """Return a condition's value for JSON, which has no infinity. A range has null for an open end."""
+    if isinstance(value, tuple):
+        return list(map(_json_condition, value))
     if isinstance(value, pd.Interval):
         open_ends = (-math.inf, math.inf, pd.Timestamp.min, pd.Timestamp.max, pd.Timedelta.min, pd.Timedelta.max)
         low, high = (None if end in open_ends else end for end in (value.left, value.right))
@@ -80,16 +82,11 @@ def _run(options: argparse.Namespace) -> None:
     explainer = fit_options.new_explainer(options)
     search = search_arguments(options)
     # A wrong option should fail now, and not after the fit.
-    segment_table.SearchOptions.of(
-        options.direction, feature_count=options.top or segment_table.DEFAULT_SEARCHED_FEATURES, **search
-    )
+    segment_table.SearchOptions.of(options.direction, **search)
     loaded = fit_options.read_and_fit(explainer, options)
     table = explainer.segments(options.target_class, direction=options.direction, **search)
     if options.json:
         print_json({"fit_id": explainer.fit_id, "segments": json_segments(table), "notes": loaded.notes})
         return
-    answer = numbered_segments(table) if len(table) else printable(segment_table.no_segments_sentence(explainer.target))
-    fit = fit_of(explainer)
-    names = [str(fit.engine.codebook[feature].name) for feature in segment_table.searched_features(fit)]
-    searched = printable(f"Searched: {', '.join(names)}.")
-    print(answer, f"{fit_options.what_was_read(loaded, options)}\n{searched}", sep="\n\n")
+    answer = numbered_segments(table) if len(table) else printable(no_segments_sentence(explainer.target))
+    print(answer, fit_options.what_was_read(loaded, options), sep="\n\n")

@@ -1,5 +1,6 @@
 """The statistics that several layers share. SciPy has most of them, but takes a second to import."""
 
+import math
 from statistics import NormalDist
 from typing import TypeVar
 
@@ -32,12 +33,18 @@ def inverse_mills_ratio(margin: float) -> float:
     return normal.pdf(margin) / normal.cdf(margin)
 
 
-def student_t_95(freedom: float) -> float:
-    """Return the 97.5% quantile of Student's t, by the first term of its expansion about the normal quantile.
+def student_t(normal_quantile: float, freedom: float) -> float:
+    """Return the quantile of Student's t that corresponds to a normal one, by the inverse of Wallace's approximation.
 
-    It is within 2% from 10 degrees of freedom on, and too low for fewer.
+    At 97.5% it is within 2% from 3 degrees of freedom on, and within 25% for 1.
     """
-    return Z_95 + (Z_95**3 + Z_95) / (4 * freedom)
+    corrected = normal_quantile * (8 * freedom + 3) / (8 * freedom + 1)
+    return math.sqrt(freedom * math.expm1(min(corrected**2 / freedom, 700)))
+
+
+def student_t_95(freedom: float) -> float:
+    """Return the 97.5% quantile of Student's t, in single precision so that it is the same on every machine."""
+    return float(np.float32(student_t(Z_95, freedom)))
 
 
 def wilson_interval(rate: Floats, effective_rows: Floats) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ _OPTIONAL_ARRAYS = ("winner", "strata", "counts", "weights")
 
 
 class RowArrays(NamedTuple):
-    """The arrays of some `CodedRows`, wherever they lie. Every one but `inputs` has an element for each record."""
+    """The arrays of some `CodedRows`, wherever they lie. All but `inputs` have the records on their last axis."""
 
     pattern: KeptArray | None  # None if the records are the patterns, in order
     ids: KeptIds
@@ -33,6 +33,7 @@ class RowArrays(NamedTuple):
     counts: KeptArray | None
     weights: KeptArray | None
     inputs: KeptArray | None
+    further: KeptArray | None  # [further column, record]: the codes that only the search for segments reads
 
 
 def _keep(array: Array | None) -> KeptArray | None:
@@ -62,12 +63,13 @@ class CodedRows:
         counts: Array | None = None,
         weights: Array | None = None,
         inputs: Array | None = None,
+        further: Array | None = None,
     ) -> None:
         self.kept = RowArrays(
             _keep(pattern),
             ids if isinstance(ids, KeptIds) else KeptIds(ids),
             None if targets is None else [*filter(None, map(_keep, targets))],
-            *map(_keep, (winner, strata, counts, weights, inputs)),
+            *map(_keep, (winner, strata, counts, weights, inputs, further)),
         )
 
     def replace(self, **arrays: Any) -> "CodedRows":
@@ -129,8 +131,13 @@ class CodedRows:
         """The codes as [input, pattern], if the records have their own patterns."""
         return self.kept.inputs.host() if self.kept.inputs else None
 
+    @property
+    def further(self) -> np.ndarray | None:
+        """The codes of the reader's `further` features as [feature, record], if it has any."""
+        return self.kept.further.host() if self.kept.further else None
+
     def take(self, positions: np.ndarray) -> "CodedRows":
-        """Return the records at these positions, without any patterns of `inputs` that they do not use."""
+        """Return the records at these positions, without `further`, or any pattern of `inputs` that they do not use."""
         optional = {name: getattr(self, name) for name in _OPTIONAL_ARRAYS}
         pattern = self.pattern[positions]
         inputs = self.inputs
@@ -173,6 +180,7 @@ def join_rows(parts: Sequence[CodedRows]) -> CodedRows:
     return CodedRows(
         pattern=pattern,
         inputs=np.hstack(inputs) if inputs else None,
+        further=np.hstack([part.further for part in parts]) if first.kept.further else None,  # type: ignore[misc]
         ids=first.ids.append([part.ids for part in others]),
         targets=[np.concatenate(columns) for columns in zip(*(part.targets or [] for part in parts), strict=True)],
         **{name: None if arrays[0] is None else np.concatenate(arrays) for name, arrays in optional.items()},
@@ -186,10 +194,11 @@ class FittedRowReader(ABC):
     target: TargetProfile
     features: list[Feature]
     id_name: Hashable | None
+    further: Sequence[Feature] = field(default=(), kw_only=True)  # whose codes are kept besides the features'
 
     @property
     def columns(self) -> list[Hashable]:
-        names = columns_of(self.features) + self.target.scope.columns
+        names = list(dict.fromkeys(columns_of([*self.features, *self.further]))) + self.target.scope.columns
         return names if self.id_name is None else [*names, self.id_name]
 
     def read(self, partition: Partition) -> CodedRows | None:
@@ -197,7 +206,8 @@ class FittedRowReader(ABC):
         return None if rows is None else self._coded(rows)
 
     def _coded(self, rows: KeptRows) -> CodedRows:
-        return self._with_patterns(rows, *self._patterns(rows))
+        further = rows.backend.stack_codes(list(map(rows.codes_of, self.further))) if self.further else None
+        return self._with_patterns(rows, *self._patterns(rows)).replace(further=further)
 
     def _with_patterns(self, rows: KeptRows, pattern: Array | None, inputs: Array | None) -> CodedRows:
         assert rows.targets is not None

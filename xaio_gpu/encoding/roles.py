@@ -33,11 +33,12 @@ class Roles:
     has_feature_list: bool  # whether the user gave `feature_cols`
     text_columns: set[Hashable]  # the features, targets, count and weight whose type is one for text
     spelling: Spelling  # how the user said that the table's text is written
+    per: Hashable | None = None  # the column that a gap's target is divided by
 
     @property
     def auxiliary_columns(self) -> list[Hashable]:
-        """The id, count and weight columns, where the table has them."""
-        return [name for name in (self.id, self.count, self.weight) if name is not None]
+        """The id, count, weight and divisor columns, where the table has them."""
+        return [name for name in (self.id, self.count, self.weight, self.per) if name is not None]
 
     @property
     def columns(self) -> set[Hashable]:

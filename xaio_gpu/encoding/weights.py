@@ -80,6 +80,15 @@ def read_weights(
     return values
 
 
+def read_divisors(name: Hashable, column: NumberColumn | CodedColumn, backend: Backend, reading: Reading) -> Array:
+    """Return the column that a target is divided by, as float64. Raise ValueError for a negative or missing number."""
+    remedy = "Give each row the amount that its target is out of, 0 or more."
+    values = _non_negative("Column", name, column, remedy, backend, reading.spelling_of(name), False)
+    if float(values.max()) > WEIGHT_RANGE[1]:
+        raise ValueError(f"Column {name!r} holds {float(values.max()):g}. {remedy}")
+    return backend.convert(values, np.float64)
+
+
 @dataclass(frozen=True)
 class Weighting:
     """The scaling that turns one table's weights into integers, whose sums do not depend on the order of the rows."""

@@ -18,6 +18,7 @@ from ..common.progress import ProgressCallback
 from ..counting.coded_rows import CodedRows
 from ..encoding.codebook import Coding
 from ..encoding.target_form import TargetForm
+from ..encoding.watched import WatchedColumn
 from ..shapley.inputs import FineInput
 from ..shapley.table_sum import TableSum
 from ..text.spelling import Reading
@@ -47,6 +48,7 @@ class FittedEngine(ABC):
     """A fit's codebook with its solved tables or patterns: all that is needed to explain rows."""
 
     codebook: list[Coding]  # one coding for each explained feature, best first
+    further_columns: Sequence[WatchedColumn] = ()  # the other candidates, and the explained amounts in finer bins
     target: TargetForm
     shares_residual: bool = False  # whether a feature's importance is its Shapley value plus residual / M, as in LIDE
     columns: list[Hashable]  # the names of the fitted table's columns and groups
@@ -113,6 +115,15 @@ class FittedEngine(ABC):
         """The names of the features whose values are always 0, and of the columns that they are made of."""
         unused = [coding for coding, is_used in zip(self.codebook, self.is_used, strict=True) if not is_used]
         return frozenset(part.name for coding in unused for part in (coding, *coding.members))
+
+    @cached_property
+    def watched(self) -> list[WatchedColumn]:
+        """Every candidate feature in its finest coding. The explained ones come first, in the codebook's order."""
+        explained = [
+            WatchedColumn(coding, self.rows_by_code(feature), self.rows_by_code(feature, weighted=True))
+            for feature, coding in enumerate(self.codebook)
+        ]
+        return list({column.coding.name: column for column in [*explained, *self.further_columns]}.values())
 
     @cached_property
     def column_mappings(self) -> dict[Hashable, Any]:

@@ -29,7 +29,7 @@ def fit_pattern_engine(inputs: EngineInputs, candidates: int, on_progress: Progr
     patterns, sums = source.answer(count_patterns(features, profile, limit.check_records))
     positions = game_positions(features)
     limit.check_patterns([patterns.features[position] for position in positions], patterns.size)
-    rows = source.keep(PatternRowReader(profile, features, inputs.roles.id, patterns))
+    rows, watched_rows = inputs.keep_rows(PatternRowReader(profile, features, inputs.roles.id, patterns))
 
     game = _game_of(patterns, sums, fixed_point)
     max_worths = work.max_worths(game.levels, patterns.size, profile.form.solved_classes)
@@ -45,7 +45,7 @@ def fit_pattern_engine(inputs: EngineInputs, candidates: int, on_progress: Progr
         explained_rows = rows
         summary = summarise(engine, fixed_point, rows, runner.host, source.step_runner(runner, max_worths))
     diagnostics = PatternDiagnostics(engine, fixed_point, rows, candidates, runner.host.algebra)
-    return EngineFit(engine, summary, diagnostics, rows, explained_rows, redundancy=1.0)
+    return EngineFit(engine, summary, diagnostics, rows, explained_rows, watched_rows, redundancy=1.0)
 
 
 def _game_of(patterns: Patterns, sums: TargetSums, fixed_point: FixedPoint) -> Game:

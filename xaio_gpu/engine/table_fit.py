@@ -24,14 +24,16 @@ from .table_summary import TableSummariser
 
 def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, on_progress: ProgressCallback) -> EngineFit:
     """Count all rows in the cells of the surrogate's tables, solve each table's game, and add up the importance."""
-    source, profile, host = inputs.source, inputs.profile, inputs.runner.host
+    profile, host = inputs.profile, inputs.runner.host
     fixed_point = profile.fixed_point
     surrogate = surrogate_fit.surrogate
     shared = inputs.shared_fields()
 
     has_proxies = inputs.settings.engine_name == "smoothed"
     unsolved = UnsolvedTables(surrogate, surrogate_fit.mappings, has_proxies=has_proxies, host=host)
-    rows = source.keep(TableRowReader(profile, inputs.features, inputs.roles.id, unsolved.layout.inputs))
+    rows, watched_rows = inputs.keep_rows(
+        TableRowReader(profile, inputs.features, inputs.roles.id, unsolved.layout.inputs)
+    )
     counts = summarise_rows(rows, partial(count_cells, unsolved.cells, fixed_point), merge_counts, inputs.runner)
     if counts.all_rows != fixed_point.rows:
         raise changed_between_passes_error("The number of rows")
@@ -52,7 +54,9 @@ def fit_table_engine(inputs: EngineInputs, surrogate_fit: SurrogateFit, on_progr
     summary = summariser.summary(sums, int(row_count))
     on_progress(1 / 2)
     diagnostics = surrogate_fit.diagnostics(tables.is_used)
-    return EngineFit(engine, summary, diagnostics, rows, explained_rows, surrogate_fit.prepared.redundancy)
+    return EngineFit(
+        engine, summary, diagnostics, rows, explained_rows, watched_rows, surrogate_fit.prepared.redundancy
+    )
 
 
 def _base_values(target_sum: np.ndarray, weight_sum: int, profile: TargetProfile) -> np.ndarray:

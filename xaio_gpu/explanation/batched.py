@@ -37,24 +37,26 @@ PART_NAME = "part.0.parquet"  # of the one file in a folder of results
 VALUES_PREFIX = "shapley_"
 
 
-def _columns_to_read(table: ScannedTable, engine: FittedEngine, id_col: IdChoice) -> list[Hashable]:
+def columns_to_explain(table: Table, engine: FittedEngine, id_col: IdChoice) -> list[Hashable]:
     """Return the columns that new rows need, or the first if they need none. Raise ValueError if one is absent."""
-    return ColumnMapping.of(Table(table), engine, id_col).names or table.names[:1]
+    return ColumnMapping.of(table, engine, id_col).names or table.names[:1]
 
 
-def feed_parts(parts: Iterable[AnyTable], engine: FittedEngine, hardware: Hardware) -> Generator[AnyTable, None, None]:
-    """Yield the tables of a feed, with each that is read in batches replaced by its batches."""
+def feed_parts(
+    parts: Iterable[AnyTable], columns_to_read: Callable[[Table], list[Hashable]], hardware: Hardware
+) -> Generator[AnyTable, None, None]:
+    """Yield the tables of a feed, with each that is read in batches replaced by its batches of the needed columns."""
     for part in parts:
         table = open_table(part, hardware)
         if isinstance(table, ScannedTable):
-            yield from table.batches(_columns_to_read(table, engine, False), in_order=False)
+            yield from table.batches(columns_to_read(Table(table)), in_order=False)
         else:
             yield table
 
 
 def rows_to_show(table: ScannedTable, engine: FittedEngine, *, by_id: bool) -> AnyTable:
     """Return the new rows that a report picks from: the first batch, or all if it looks for their ids."""
-    names = _columns_to_read(table, engine, None)
+    names = columns_to_explain(Table(table), engine, None)
     if by_id:
         return table.whole(names, in_order=False)
     with closing(table.batches(names, in_order=False)) as batches:
@@ -199,7 +201,7 @@ class NewBatches(BatchedExplanation):
         engine = fitted.fit.engine
         super().__init__(engine, table.origin, ColumnMapping.of(Table(table), engine, id_col).id)
         self._table = table
-        self._names = _columns_to_read(table, engine, id_col)
+        self._names = columns_to_explain(Table(table), engine, id_col)
         # A later change to the explainer's wording must not reach these rows.
         self._fitted = RowExplainer(replace(fitted.fit, fitted_rows=None), fitted.backend_used)
         self._options = replace(options, verbose=False)

@@ -22,7 +22,7 @@ from ..engine.fitted_engine import FittedEngine
 from ..files.writing import atomic_folder
 from ..reasons import reason_codes
 from ..reasons.citing import ReasonOptions
-from ..results import drift_counts, feed_check
+from ..results import drift_counts, drift_sums, feed_check
 from ..results.explained import ExplainedRows
 from ..results.new_rows import ColumnMapping, IdChoice, NewRows
 from ..tables.dask_files import naming_bad_files
@@ -70,9 +70,9 @@ class _SharedTaskState:
         with Runner(self.hardware, self._fall_back_to_cpu) as runner:
             return self._new_rows(df).count_feed(runner)
 
-    def count_for_drift(self, df: AnyTable) -> drift_counts.DriftCounts | None:
+    def count_for_drift(self, df: AnyTable, by: Hashable | None) -> drift_sums.DriftCounts | None:
         with Runner(self.hardware, self._fall_back_to_cpu) as runner:
-            return self._new_rows(df).count_for_drift(runner)
+            return drift_counts.count_for_drift(Table(df), self.engine, by, runner)
 
     def explain(self, df: AnyTable) -> ExplainedRows:
         with Runner(self.hardware, self._fall_back_to_cpu) as runner:
@@ -115,13 +115,12 @@ def _read_once(
 
 
 def count_partitions_for_drift(
-    df: DaskFrame, engine: FittedEngine, hardware: Hardware
-) -> drift_counts.DriftCounts | None:
+    df: DaskFrame, engine: FittedEngine, by: Hashable | None, hardware: Hardware
+) -> drift_sums.DriftCounts | None:
     """Return the drift counts of all partitions, or None if there are no rows."""
-    mapping = ColumnMapping.of(Table.of(df), engine, id_choice=False)
-    needed = df[list(dict.fromkeys(mapping.names))]
+    needed = df[drift_counts.columns_to_read(Table.of(df), engine, by)]
     make_state = partial(_SharedTaskState, engine, None, 0, False)
-    return _read_once(needed, make_state, hardware, _SharedTaskState.count_for_drift, drift_counts.merge)
+    return _read_once(needed, make_state, hardware, partial(_SharedTaskState.count_for_drift, by=by), drift_sums.merge)
 
 
 @takes_graph_nodes

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..analyses.drift import STABLE_PSI
+from ..analyses.drift.drift_result import STABLE_PSI
 from ..analyses.gap.gap_result import Gap
 from ..common.formatting import NumberFormat, count_in_words
 from ..report.theme import DOWN, GREY, INK, PINK, SIZE, UP
@@ -77,7 +77,7 @@ def segments(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 def gap(result: Gap, *, ax: Axes | None = None) -> Axes:
     """Plot the gap between two groups as a waterfall, with 95% intervals.
 
-    There is a bar for each feature's part of the mix, then one for the remainder, and then one for the whole gap.
+    There is a bar for any volume, for each feature's part of the mix, for the remainder, and for the whole gap.
 
     Args:
         result: The result of `explain_gap`.
@@ -86,19 +86,18 @@ def gap(result: Gap, *, ax: Axes | None = None) -> Axes:
     if not isinstance(result, Gap):
         raise TypeError(f"Cannot plot a {type(result).__name__} as a gap. Pass what explain_gap returned.")
     number_format = result.number_format
-    mix = result.mix
-    parts = np.append(mix["contribution"], result.remainder)
+    _, sizes, intervals = zip(*result.unrounded_steps(), strict=True)
+    parts = np.array(sizes)
     starts = np.append(np.cumsum(parts) - parts, 0) * number_format.scale
     steps = np.append(parts, result.gap) * number_format.scale
-    low = np.append(mix["low"], [result.remainder_interval[0], result.gap_interval[0]]) * number_format.scale
-    high = np.append(mix["high"], [result.remainder_interval[1], result.gap_interval[1]]) * number_format.scale
+    low, high = np.array([*intervals, result.gap_interval]).T * number_format.scale
     ax = drawing.prepare_axes(ax, steps.size, width=9.0)
     colours = [*np.where(steps[:-1] > 0, UP, DOWN), SIZE]
     ax.barh(range(steps.size), steps, height=0.68, left=starts, color=colours)
     _draw_whiskers(ax, starts + low, starts + high)
     names, rounded_steps, _ = zip(*result.steps(), strict=True)
     texts = [number_format.number(step, "+") for step in [*rounded_steps, result.gap]]
-    _label_bars(ax, texts, starts + np.maximum(high, 0))
+    _label_bars(ax, texts, starts + np.fmax(high, np.maximum(steps, 0)))
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.spines["left"].set_visible(False)
     drawing.label_rows(ax, [*names, "The whole gap"])
@@ -112,10 +111,14 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Plot each feature's population stability index (PSI) as a bar, in colour if the feature has drifted.
 
     Args:
-        table: The result of `Explainer.drift`. The first 24 features are drawn.
+        table: The result of `Explainer.drift`. The first 24 columns are drawn or, by group, the 24 worst.
         ax: The Matplotlib axes to draw on, which are also returned. By default, those of a new figure.
     """
     _check_table(table, "psi", "drift()")
+    table = table[table["psi"].notna()]
+    if "group" in table:
+        table = table.sort_values(["drifted", "psi"], ascending=False, kind="stable")
+        table = table.assign(feature=table["group"].map(str) + ": " + table["feature"].map(str))
     table = table.head(MAX_FEATURES)
     psi = table["psi"].to_numpy()
     ax = drawing.prepare_axes(ax, len(table))
@@ -129,5 +132,5 @@ def drift(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.set_xlim(0, 1.25 * max(psi.max(), STABLE_PSI))
     ax.legend(loc="lower right", frameon=False)
     drawing.label_rows(ax, list(table["feature"]))
-    title = "What has drifted" if table["drifted"].any() else "No explained feature has drifted"
+    title = "What has drifted" if table["drifted"].any() else "No column has drifted"
     return drawing.set_titles(ax, title, "population stability index (PSI)")

@@ -62,6 +62,23 @@ def decide_column(name: Hashable, options: ColumnOptions, context: CodingContext
     return decided
 
 
+def code_every_value(name: Hashable, context: CodingContext, max_values: int) -> PassPlan[Feature | int]:
+    """Return a feature with a code for each of a column's values or, if there are over `max_values`, their number."""
+    reader, profile = yield from profile_column(ColumnReader(context.scope, name, spelling=context.spelling))
+    merging = None if isinstance(profile, NumberProfile) else context.spelling
+    value_counts = yield from count_distinct_values(reader, merging=merging)
+    if value_counts.levels > max_values:
+        return value_counts.levels
+    if not value_counts.lists_all:
+        value_counts = yield from count_distinct_values(reader, min_listed_rows=1, merging=merging)
+    if isinstance(profile, NumberProfile):
+        amounts = profile.sort_values(value_counts.listed)
+        feature = features.amount_feature(name, amounts, profile.unit, profile.holds_integers)
+    else:
+        feature = features.label_feature(name, features.sort_labels(value_counts.listed, None))
+    return features.with_spelling(feature, context.spelling)
+
+
 def _is_saved_index(
     reader: ColumnReader, profile: Profile, options: ColumnOptions, context: CodingContext
 ) -> PassPlan[bool]:

@@ -14,7 +14,7 @@ from ..encoding.feature_groups import CompositeCoding
 from ..encoding.features import Feature
 from ..encoding.target_form import TargetForm
 from ..encoding.target_values import TargetValues, read_targets, target_numbers
-from ..encoding.weights import read_counts, read_weights
+from ..encoding.weights import read_counts, read_divisors, read_weights
 from ..tables.column_forms import CodedColumn, DistinctValues, NumberColumn, Unit
 from ..tables.order_statistics import KnownValues
 from ..tables.partition import Partition
@@ -32,11 +32,12 @@ class Scope:
     target: TargetForm | None = None
     reading: Reading = field(default_factory=Reading)  # how to read the text of the count, weight and target
     within: Coding | None = None  # if set, only the records that have one of its labels take part
+    per_name: Hashable | None = None  # if set, the target is divided by this column, and the weight multiplied
 
     @property
     def columns(self) -> list[Hashable]:
         """The columns that decide which records take part."""
-        names = [name for name in (self.count_name, self.weight_name) if name is not None]
+        names = [name for name in (self.count_name, self.weight_name, self.per_name) if name is not None]
         names += [self.within.name] if self.within else []
         return [*names, *(self.target.columns if self.target else ())]
 
@@ -103,12 +104,41 @@ class KeptRows:
             column = self._kept_part(partition.column(scope.weight_name))
             self.weights = read_weights(scope.weight_name, column, backend, scope.reading)
             self._keep(backend.apply(np.greater, self.weights, 0))
+        if scope.per_name is not None and self.records:
+            self._keep_rows_with_divisors()
         self.weighted_rows = self._count_rows()
         if scope.target and self.records:
-            columns = [self._kept_part(partition.column(name)) for name in scope.target.columns]
-            self.targets = read_targets(columns, scope.target, backend, scope.reading)
+            self.targets = self._read_targets(scope.target)
             self._keep(self.targets.kept)
+        if scope.per_name is not None and self.targets and self.records:
+            divisors = self._divisors()
+            ratios = backend.apply(np.divide, backend.convert(self.targets.columns[0], np.float64), divisors)
+            self.targets = replace(self.targets, columns=[ratios])
+            self.weights = divisors if self.weights is None else backend.apply(np.multiply, self.weights, divisors)
         self.rows = self._count_rows()
+
+    def _read_targets(self, form: TargetForm) -> TargetValues:
+        columns = [self._kept_part(self.partition.column(name)) for name in form.columns]
+        return read_targets(columns, form, self.backend, self.scope.reading)
+
+    def _divisors(self) -> Array:
+        name = self.scope.per_name
+        return read_divisors(name, self._kept_part(self.partition.column(name)), self.backend, self.scope.reading)
+
+    def _keep_rows_with_divisors(self) -> None:
+        """Drop the records whose divisor is 0. Raise ValueError if that would lose any of the target's sum."""
+        backend, form = self.backend, self.scope.target
+        is_positive = backend.apply(np.greater, self._divisors(), 0)
+        if form and not backend.all(is_positive):
+            targets = self._read_targets(form)
+            has_divisor = is_positive if targets.kept is None else backend.compress(is_positive, targets.kept)
+            lost = backend.compress(targets.columns[0], backend.apply(np.equal, has_divisor.view(np.int8), 0))
+            if lost.size and (largest := max(float(lost.max()), float(lost.min()), key=abs)):
+                raise ValueError(
+                    f"Column {self.scope.per_name!r} is 0 in a row where {form.columns[0]!r} is {largest:g}, which is "
+                    "no ratio. Correct such rows, or add them to others."
+                )
+        self._keep(is_positive)
 
     def _count_rows(self) -> int:
         return self.records if self.counts is None or not self.records else int(self.counts.sum())

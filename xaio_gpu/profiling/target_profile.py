@@ -82,6 +82,10 @@ class TargetProfile:
     target_range: Range  # of an amount; for classes, from 0 to the greatest probability
     skipped_positions: Sequence[int]  # the positions of the table's rows that are not data
 
+    def within(self, source: Source, coding: Coding) -> "TargetProfile":
+        """Return the profile, for learning, of just the rows that have one of a coding's labels."""
+        return _profile_rows(source, replace(self.scope, within=coding), self.assumption, learns=True)
+
     def with_ranges(self, target_range: Range, winsorising_range: Range | None) -> "TargetProfile":
         """Return the profile with new bounds for a numeric target, and with outliers clipped to the second range."""
         form = self.form
@@ -162,7 +166,7 @@ def initial_reading(roles: Roles) -> Reading:
     """
     spelling = roles.spelling
     reading = Reading(spelling.missing, spelling.keep_case, [spelling.decimal] if spelling.decimal else ())
-    count_and_weight = [name for name in (roles.count, roles.weight) if name is not None]
+    count_and_weight = [name for name in (roles.count, roles.weight, roles.per) if name is not None]
     return reading.with_columns(dict.fromkeys(count_and_weight, Spelling(spelling.decimal or ".")))
 
 
@@ -177,15 +181,25 @@ def profile_target(
         learns: Whether a surrogate will be learnt, so that its sample needs the target's tails.
         within: If given, only the rows that have one of this coding's labels take part.
     """
-    scope = Scope(roles.count, roles.weight, reading=initial_reading(roles), within=within)
+    scope = Scope(roles.count, roles.weight, reading=initial_reading(roles), within=within, per_name=roles.per)
     mark_finder = MarkFinder(source, roles.text_columns, roles.spelling)
     class_columns = roles.targets if len(roles.targets) > 1 else []
-    scope = mark_finder.with_marks(scope, [roles.count, roles.weight, *class_columns])
+    scope = mark_finder.with_marks(scope, [roles.count, roles.weight, roles.per, *class_columns])
     draft = draft_target(source, roles.targets, target_type, keeps_classless, scope, mark_finder)
     reading = scope.reading.with_columns({roles.targets[0]: draft.spelling})
-    scope = replace(scope, target=draft.form, reading=reading)
+    return _profile_rows(source, replace(scope, target=draft.form, reading=reading), draft.assumption, learns)
+
+
+def _profile_rows(source: Source, scope: Scope, assumption: str, learns: bool) -> TargetProfile:
+    """Return the profile of the rows in a scope, which holds the draft of the target's form."""
+    assert scope.target is not None
     counts, extent = source.answer(target_totals.count_rows(scope))
-    form = target_totals.complete_form(draft.form, counts, extent)
+    form = target_totals.complete_form(scope.target, counts, extent)
+    if not any(extremes.varies for extremes in extent.targets):
+        ratio = "" if scope.per_name is None else f" per {scope.per_name!r}"
+        raise ValueError(f"Target {form.columns[0]!r}{ratio} is the same in every row, so there is nothing to explain.")
+    if scope.per_name is not None:
+        form = replace(form, low=extent.targets[0].low, high=extent.targets[0].high)
 
     binned = None
     if np.count_nonzero(extent.rows_by_winner) == 1:  # As with an amount, or a rare event's probability.
@@ -211,5 +225,5 @@ def profile_target(
     fixed_point = FixedPoint(form, counts.rows, extent.is_binary, target_totals.choose_weighting(extent))
     highest = max(extremes.high for extremes in extent.targets[: form.solved_classes])
     return TargetProfile(
-        form, draft.assumption, scope, counts, strata, rarity, fixed_point, (form.low, highest), source.skipped
+        form, assumption, scope, counts, strata, rarity, fixed_point, (form.low, highest), source.skipped
     )

@@ -1,6 +1,7 @@
 """Conditions on a feature, such as a segment's, as the user's own values and ranges and in words.
 
-A condition is given as an array of codes: either one code, or a run of neighbouring amounts in ascending order.
+A condition is given as an array of codes: one code, a run of neighbouring amounts in ascending order, or all the
+codes but one such.
 """
 
 import math
@@ -19,6 +20,8 @@ from .phrases import value_in_words
 
 # The `closed` of a pandas Interval, by whether it includes its low end and its high end.
 _CLOSED = {(True, True): "both", (True, False): "left", (False, True): "right", (False, False): "neither"}
+
+MIN_TELLING_SHARE = 0.1  # of the rows that differ between two sets, for a value to stand for their difference
 
 
 def ordered_codes(coding: Coding) -> np.ndarray:
@@ -59,8 +62,18 @@ def _is_range(coding: Coding, codes: np.ndarray) -> bool:
     return codes.size > 1 or (coding.edges is not None and not np.isnan(coding.amounts[codes[0]]))
 
 
+def _runs(coding: Coding, codes: np.ndarray) -> list[np.ndarray]:
+    """Split some codes into runs of neighbouring amounts, and single labels."""
+    ordered = ordered_codes(coding)
+    positions = np.flatnonzero(np.isin(ordered, codes))
+    runs = np.split(ordered[positions], np.flatnonzero(np.diff(positions) > 1) + 1) if positions.size else []
+    return [*runs, *np.setdiff1d(codes, ordered)[:, None]]
+
+
 def condition_value(coding: Coding, codes: np.ndarray) -> Hashable:
-    """Return the value that a feature's codes stand for: a label, None for missing, or a pandas Interval."""
+    """Return what a feature's codes stand for: a label, None for missing, a pandas Interval, or a tuple of these."""
+    if len(runs := _runs(coding, codes)) > 1:
+        return tuple(condition_value(coding, run) for run in runs)
     if not _is_range(coding, codes):
         return coding.labels[codes[0]]
     assert coding.unit is not None
@@ -92,7 +105,37 @@ def codes_in_words(coding: Coding, codes: np.ndarray, *, may_list: bool = True) 
 
 def conditions_in_words(codings: Sequence[Coding], codes: Sequence[np.ndarray]) -> str:
     """Return conditions on several features in words, such as "sex is female, age is under 18 and class is 3"."""
-    conditions = [
-        f"{coding.name} is {codes_in_words(coding, allowed)}" for coding, allowed in zip(codings, codes, strict=True)
-    ]
+    conditions = []
+    for coding, allowed in zip(codings, codes, strict=True):
+        if len(_runs(coding, allowed)) > 1:
+            others = np.setdiff1d(np.arange(coding.labels.size), allowed)
+            conditions.append(f"{coding.name} is not {codes_in_words(coding, others, may_list=False)}")
+        else:
+            conditions.append(f"{coding.name} is {codes_in_words(coding, allowed)}")
     return list_in_words(conditions, max_items=len(conditions))
+
+
+def widest_difference(
+    coding: Coding, first: np.ndarray, second: np.ndarray, importance: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the codes whose share differs most between two sets of rows, given each one's shares by code.
+
+    They are one label, or all the amounts on one side of a cut. Of equal differences, a rise wins. Each code's
+    difference is multiplied by any `importance` that it has.
+    """
+    changes = (second - first) * (1 if importance is None else importance)
+    ordered = ordered_codes(coding)
+    labels = np.setdiff1d(np.arange(changes.size), ordered) if ordered.size > 1 else np.arange(changes.size)
+    below = changes[ordered].cumsum()[:-1]
+    differences = np.concatenate([changes[labels], below, changes[ordered].sum() - below])
+    best = int(np.lexsort([differences > 0, np.abs(differences).round(9)])[-1])
+    if best < labels.size:
+        return labels[best : best + 1]
+    is_above, cut = divmod(best - labels.size, below.size)
+    return ordered[cut + 1 :] if is_above else ordered[: cut + 1]
+
+
+def is_spread(first: np.ndarray, second: np.ndarray, codes: np.ndarray) -> bool:
+    """Return whether some codes hold so little of the difference between two sets of shares that they show nothing."""
+    changes = second - first
+    return bool(abs(changes[codes].sum()) < MIN_TELLING_SHARE * np.abs(changes).sum() / 2)

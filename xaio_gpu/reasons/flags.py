@@ -13,7 +13,7 @@ To add a flag about one column's value, as `unseen` is:
 1. Add a member to the end of `ValueState` in encoding/value_states.py, and its words to `_WORDS`.
 2. Have `Matcher.state_of` in encoding/matching.py give it to new values. Fitted rows can only be missing or rare.
 3. Word it in results/feed_check.py too. That module counts every state but KNOWN towards a broken column, so the new
-   state can make `explain` refuse a feed. analyses/drift.py shows the share of only those states that it names.
+   state can make `explain` refuse a feed. `ColumnShift` shows the share of only those states that it names.
 
 Either way, add it to the table "Flagged rows" in docs/notices.md. `xaio-gpu apply` counts any flag without a change.
 """

@@ -10,16 +10,14 @@ import pandas as pd
 from ..analyses.fairness import criteria
 from ..analyses.fairness.audit import Audit
 from ..analyses.fairness.audit_results import AuditResults
-from ..analyses.fairness.criteria import NOT_MEASURABLE, grade
-from ..analyses.fairness.group_table import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, PASSES, REFERENCE, TOO_SMALL
+from ..analyses.fairness.criteria import NOT_MEASURABLE, TOO_SMALL, grade
+from ..analyses.fairness.group_table import FAILS, MAY_BE_CHANCE, PASSES, REFERENCE
+from ..analyses.fairness.rates import FOUR_FIFTHS
 from ..common.formatting import count_in_words, list_in_words, share_in_words
 from ..encoding.privacy import MIN_ROWS
 from ..text.labels import label_text
+from . import amount_audit_text
 
-CAUTION = (
-    "These are measurements, not a legal finding. Where the groups' true rates differ, independence, separation and "
-    "sufficiency cannot all hold at once."
-)
 MAX_NAMED_GROUPS = 5
 A_TINY_GROUP = f"a group of under {MIN_ROWS} rows"
 _RATE_TEMPLATES = {
@@ -29,10 +27,25 @@ _RATE_TEMPLATES = {
 }
 
 
+def caution(audit: Audit) -> str:
+    """Return the passage on what an audit cannot show."""
+    text = "These are measurements, not a legal finding."
+    if audit.amounts:
+        return text
+    return (
+        f"{text} Where the groups' true rates differ, independence, separation and sufficiency cannot all hold at once."
+    )
+
+
 def favourable_outcome_sentences(audit: Audit) -> str:
     """Return the sentences that say which outcome is favourable, or why none is. Every verdict depends on that."""
     classes = audit.classes
     remedy = "pass favourable= or --favourable"
+    if audit.amounts:
+        figures = "means" if audit.request.truth is None else "means and errors"
+        return (
+            f"{audit.request.prediction} is an amount, so the groups are compared by their {figures}, with no verdict."
+        )
     if not classes.has_direction:
         return (
             f"{audit.request.truth} does not show which class a high score predicts, so there is no verdict, and the "
@@ -69,7 +82,8 @@ def coverage_sentences(results: AuditResults) -> Iterator[str]:
         yield f"Left out, with a weight of 0: {count_in_words(audit.rows_with_no_weight, 'row')}."
     if request.truth is not None and audit.rows_with_no_truth:
         unlabelled = count_in_words(audit.rows_with_no_truth, "row")
-        yield f"Counted only for selection rates, with no true label: {unlabelled}."
+        figure, truth = ("the mean prediction", "amount") if audit.amounts else ("selection rates", "label")
+        yield f"Counted only for {figure}, with no true {truth}: {unlabelled}."
     if audit.truth_follows_prediction:
         yield "The truth is known only after some predictions, so true and false positive rates are not measurable."
     binned = [
@@ -79,23 +93,33 @@ def coverage_sentences(results: AuditResults) -> Iterator[str]:
     ]
     if binned:
         yield f"Cut into bins, because of their many values: {list_in_words(binned)}."
+    if audit.recut:
+        yield f"In {list_in_words(audit.recut)}, a search found a range that stands out, and made it a group of its own."
     if results.uncrossed:
         yield f"Intersections left out, because they have too many groups: {list_in_words(results.uncrossed)}."
 
 
-def _criterion_sentence(audit: Audit, criterion: str, score: float, worst: pd.Series | None) -> str:
-    """Return one criterion's overall grade, and the grade and rates of the group with the widest gap.
+def _criterion_sentence(results: AuditResults, criterion: str, scores: pd.DataFrame) -> str:
+    """Return the grade and the rates of the worst treated group for one criterion, given an attribute's scores.
 
-    The overall grade is weighted by the groups' sizes, so by itself it could hide a small group that is treated badly.
+    The grade of all groups together is not given, since it would hide a small group that is treated badly.
     """
+    audit = results.audit
+    name = criterion.capitalize()
+    if scores[f"{criterion}_score"].isna().all():
+        return f"{name} is {NOT_MEASURABLE}."
+    worst = criteria.worst_row(scores[scores["rows"] >= MIN_ROWS], criterion, results.leading_class)
     if worst is None:
-        return f"{criterion.capitalize()} is {NOT_MEASURABLE}."
+        return f"{name} gets no grade, since the groups that would set it are too small to judge."
     label = worst["target_label"]
     rate, rest = (share_in_words(worst[f"{criterion}_{part}"]) for part in ("rate", "rest"))
     group_rate = _RATE_TEMPLATES[criterion].format(label=label, outcome=audit.outcome_in_words(label), rate=rate)
+    group = "the worst treated group" if audit.has_verdicts else "the group with the widest gap"
+    worst_grade = grade(worst[f"{criterion}_score"])
+    is_stricter = criterion == "sufficiency" and audit.has_verdicts and not worst_grade.startswith("A")
     return (
-        f"{criterion.capitalize()}: grade {grade(score)} overall. The widest gap is for {worst['sensitive_value']} "
-        f"(grade {grade(worst[f'{criterion}_score'])}): {group_rate}, against {rest} for the other rows."
+        f"{name}: grade {worst_grade} for {group}, {worst['sensitive_value']}: {group_rate}, "
+        f"against {rest} for the other rows{', as under a stricter standard' if is_stricter else ''}."
     )
 
 
@@ -146,26 +170,28 @@ def attribute_paragraphs(results: AuditResults, position: int) -> list[str]:
     `position` counts through the attributes, and then through their intersections.
     """
     audit = results.audit
-    by_class = results.groups_to_publish[position].groupby("target_label", sort=False)
-    sentences = [sentence for _, groups in by_class for sentence in _four_fifths_sentences(audit, groups)]
+    table = results.groups_to_publish[position]
+    if audit.amounts:
+        sentences = amount_audit_text.group_sentences(audit, table)
+    else:
+        by_class = table.groupby("target_label", sort=False)
+        sentences = [sentence for _, groups in by_class for sentence in _four_fifths_sentences(audit, groups)]
     if position >= len(audit.attributes):
         return [" ".join(sentences)]
     if unpredicted := audit.groups_with_no_prediction(position):
         names = (label_text(group) if rows >= MIN_ROWS else A_TINY_GROUP for group, rows in unpredicted.items())
         sentences.append(f"Not measurable, since no row has a prediction: {list_in_words(dict.fromkeys(names))}.")
     paragraphs = [" ".join(sentences)]
-    scores = results.scores[position]
-    nameable = scores[scores["rows"] >= MIN_ROWS]
-    overall = criteria.global_row(results.crosstabs[position], scores, results.leading_class)
+    if audit.amounts:
+        return paragraphs
     measurable = ["independence"] if audit.request.truth is None else list(criteria.RATE_BY_CRITERION)
-    for criterion in measurable:
-        worst = criteria.worst_row(nameable, criterion, results.leading_class)
-        paragraphs.append(_criterion_sentence(audit, criterion, overall[f"{criterion}_global_score"], worst))
-    return paragraphs
+    return paragraphs + [_criterion_sentence(results, criterion, results.scores[position]) for criterion in measurable]
 
 
 def headline(results: AuditResults) -> str:
     """Return the page's opening: which attributes and intersections have a group that fails the four-fifths rule."""
+    if results.audit.amounts:
+        return amount_audit_text.headline(results.audit, results.groups_to_publish)
     if not results.audit.has_verdicts:
         return "These are the groups' rates, with no verdict."
     groups = pd.concat(results.groups)

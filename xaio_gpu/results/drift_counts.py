@@ -1,157 +1,249 @@
-"""The counts of new rows by each feature's values, from which drift is measured.
+"""The counting of one table of new rows for drift."""
 
-The counts of a feed's parts add up exactly, so the result does not depend on how the feed is split.
-"""
-
-from collections.abc import Collection, Hashable, Iterable, Sequence
+import math
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import Backend
+from ..backends import Backend, Runner
 from ..backends.arrays import Array, Codes, to_host
-from ..encoding.codebook import Coding, EncodedFeature
+from ..backends.table_operations import ValueWeights
+from ..common.progress import no_progress
+from ..encoding.codebook import CheckedColumn, Coding, EncodedFeature
+from ..encoding.roles import find_column_loosely
 from ..encoding.value_states import ValueState
-from ..tables.column_forms import object_array
-from ..tables.group_sums import merge_sums
-from .explained import ExplainedRows
-from .input_rows import RowStates
+from ..engine.fitted_engine import FittedEngine
+from ..tables.exact_sums import TERM_BITS, ExactTerms
+from ..tables.source import add_up
+from ..tables.table import Table
+from .drift_sums import MAX_NEW_LABELS, ColumnSums, DriftCounts, DriftSums, ResidualSums
+from .feed_groups import read_groups
+from .new_rows import ColumnMapping, NewRows
 
-WEIGHT_BITS = 24  # the significant bits of a weight that are kept
-UNIT_BITS = 720  # A weight of 1 is held as 2 to this power, so that even the square of the least weight is an integer.
-
-
-class DriftCounts(NamedTuple):
-    """The summed weights of some new rows, by each feature's values.
-
-    The sums are Python integers, in units of 2^−`UNIT_BITS`, which add up exactly whatever the weights.
-    """
-
-    rows: int
-    is_weighted: bool
-    squared_weight_sum: int  # the sum of the squared weights
-    cells: list[np.ndarray]  # per feature, the weight of each fitted code, of other values, and of those out of range
-    as_fitted: list[np.ndarray]  # per feature, the weight that counts as each fitted code, and last as none
-    states: list[np.ndarray]  # per feature, the weight in each ValueState
-    absent: frozenset[Hashable]  # the features that the rows lack, which they may if those add nothing
+VALUE_BITS = 28  # the fraction bits of a Shapley value, as a share of the target's range
 
 
-def merge(parts: Sequence[DriftCounts | None]) -> DriftCounts | None:
-    """Return the total counts of several parts of one table. None stands for no rows."""
-    if not any(parts):
+def _columns_in(table: Table, engine: FittedEngine) -> dict[Hashable, dict[Hashable, Hashable]]:
+    """Return, for each watched column that a table holds, the table's name for each column that it is read from."""
+
+    def find(name: Hashable) -> Hashable | None:
+        return find_column_loosely(name, table.names, engine.columns)
+
+    found = {}
+    for coding, _, _ in engine.watched:
+        names = {part.name: find(part.name) for part in coding.required_members(lambda name: find(name) is not None)}
+        if None not in names.values():
+            found[coding.name] = names
+    return found
+
+
+def columns_to_read(table: Table, engine: FittedEngine, by: Hashable | None) -> list[Hashable]:
+    """Return the names of a table's columns that drift reads. Raise ValueError if one that it needs is absent."""
+    table.check_columns([] if by is None else [by], "by")
+    watched = [name for names in _columns_in(table, engine).values() for name in names.values()]
+    needed = ColumnMapping.of(table, engine, id_choice=False).names
+    return list(dict.fromkeys([*needed, *watched, *([] if by is None else [by])])) or table.names[:1]
+
+
+class _PartCounter:
+    """The counting of one table of new rows, on one back end. Only sums leave the back end."""
+
+    def __init__(self, new_rows: NewRows, by: Hashable | None, backend: Backend) -> None:
+        self._new_rows = new_rows
+        self._engine = new_rows.engine
+        self._backend = backend
+        self._records = new_rows.table.rows
+        self._group, self._group_names = read_groups(new_rows.table, by, self._engine, backend)
+        self._counts, self._weights = new_rows.counts_and_weights(backend)
+        self._weight_terms = ExactTerms.of(self._weights, self._counts, backend)
+        self._encoded: dict[Hashable, EncodedFeature] = {}
+        found = _columns_in(new_rows.table, self._engine)
+        for feature, (coding, _, _) in enumerate(self._engine.watched):
+            if coding.name in found:
+                has_effect = feature < len(self._engine.codebook) and self._engine.is_used[feature]
+                self._encoded[coding.name] = self._encode(coding, found[coding.name], has_effect=has_effect)
+        self._codings = [coding for coding, _, _ in self._engine.watched if coding.name in found]
+
+    def _encode(self, coding: Coding, in_table: dict[Hashable, Hashable], *, has_effect: bool) -> EncodedFeature:
+        read = self._new_rows.table.read
+        columns = {name: partial(read, there, self._backend) for name, there in in_table.items()}
+        try:
+            return coding.encode_new_rows(columns, self._backend, self._engine.reading)
+        except ValueError:
+            if has_effect:
+                raise
+            return coding.encode_absent(self._records, self._backend)  # All its values are of another kind.
+
+    def _as_explained(self, feature: int) -> EncodedFeature:
+        """Return an explained feature in the codebook's coding."""
+        coding = self._engine.codebook[feature]
+        if not self._engine.is_used[feature]:
+            return coding.encode_absent(self._records, self._backend)
+        watched = self._encoded[coding.name]
+        if self._engine.watched[feature].coding is coding:
+            return watched
+        (checked,) = watched.checked
+        column = checked.column
+        assert column is not None
+        return coding.encode_new_rows({coding.name: lambda: column}, self._backend, self._engine.reading)
+
+    def _sum(self, terms: Array | None, keys: Sequence[Codes] = ()) -> np.ndarray:
+        """Return the weighted sum of some terms, or of 1, as [group, *codes of the keys]."""
+        exact = self._weight_terms if terms is None else self._weighted(terms)
+        return exact.sum_by([self._group, *keys], self._backend)
+
+    def _weighted(self, terms: Array) -> ExactTerms:
+        weighted = terms if self._weights is None else self._backend.apply(np.multiply, terms, self._weights)
+        return ExactTerms.of(weighted, self._counts, self._backend)
+
+    def _new_labels(self, coding: Coding, checked: Sequence[CheckedColumn]) -> list[Counter[Hashable] | None]:
+        by_group: list[Counter[Hashable]] = [Counter() for _ in self._group_names]
+        for column in checked:
+            assert column.records is not None
+            is_new = np.isin(column.states, [ValueState.UNSEEN, ValueState.RARE]) & (column.records > 0)
+            codes = np.flatnonzero(is_new)
+            if column.coding is not coding or not codes.size:
+                continue
+            if codes.size > MAX_NEW_LABELS:
+                return [None] * len(by_group)
+            numbers = self._backend.recode(column.codes, np.where(is_new, is_new.cumsum() - 1, codes.size))
+            for labels, weights in zip(by_group, self._sum(None, [numbers]), strict=True):
+                for code, weight in zip(codes.tolist(), weights.tolist(), strict=False):
+                    labels[column.values[code]] += weight
+        return [+labels for labels in by_group]
+
+    def _counted_as(self, coding: Coding) -> Codes:
+        """Return the fitted code that each record's value counts as, with one more code for none."""
+        encoded = self._encoded[coding.name]
+        size = coding.labels.size
+        if encoded.labels.size > size:
+            return self._backend.recode(encoded.codes, encoded.fitted_codes % (size + 1))._replace(size=size + 1)
+        return encoded.codes._replace(size=size + 1)
+
+    def _column_sums(self, coding: Coding) -> list[ColumnSums]:
+        """Return one watched column's sums in each group."""
+        backend = self._backend
+        encoded = self._encoded[coding.name]
+        size = coding.labels.size
+        as_fitted = self._sum(None, [self._counted_as(coding)])
+        cells = np.hstack([as_fitted, np.zeros((len(as_fitted), 1), object)])
+        by_state = np.zeros((len(as_fitted), len(ValueState)), object)
+        flagged = [backend.look_up(column.states, column.codes) for column in encoded.checked if column.may_be_flagged]
+        if flagged:
+            states = reduce(partial(backend.apply, np.maximum), flagged)  # A group takes its columns' greatest.
+            by_state = self._sum(None, [Codes(states, len(ValueState))])
+            cell = backend.recode(encoded.codes, np.minimum(np.arange(encoded.labels.size), size)).values
+            is_beyond = backend.apply(np.equal, states, int(ValueState.BEYOND))
+            cells = self._sum(
+                None, [Codes(backend.where(is_beyond, size + 1, backend.convert(cell, np.int32)), size + 2)]
+            )
+        elif not encoded.checked:
+            by_state[:, ValueState.UNSEEN] = as_fitted[:, size]
+        return list(map(ColumnSums, cells, as_fitted, by_state, self._new_labels(coding, encoded.checked)))
+
+    def _solve(self, runner: Runner) -> tuple[np.ndarray, list[Array]]:
+        """Return the sums of the Shapley values as [group, feature, class], and each class's scaled worths."""
+        backend, engine, terms = self._backend, self._engine, self._weight_terms
+        form = engine.target
+        encoded = [self._as_explained(feature) for feature in range(len(engine.codebook))]
+        pattern, codes, inputs = self._new_rows.patterns_of(encoded, backend)
+        results = engine.explain_new(codes, inputs, math.inf, runner, no_progress)
+        solve = results.block_solver(pattern, backend)
+        features = list(results.solved_features)
+        key = backend.pack([self._group, *terms.power])
+        keys = backend.stack_codes([key])
+        slots = np.array([(0, line * key.size) for line in range(len(features))], np.int64)
+        fraction_bits = VALUE_BITS - (0 if terms.mantissas is None else TERM_BITS)
+        weighing = ValueWeights(slots, 2.0**fraction_bits / form.scale, terms.counts, terms.mantissas)
+        worths = [backend.xp.empty(self._records) for _ in range(form.solved_classes)]
+
+        def add_blocks(blocks: list[slice]) -> np.ndarray:
+            sums = None
+            for block in blocks:
+                solved, _ = solve(block)
+                if sums is None:
+                    sums = backend.xp.zeros((len(solved.worths), len(features) * key.size, 2), np.int64)
+                backend.tally_values(solved.values, keys, block, weighing, sums)
+                for out, in_block, base in zip(worths, solved.worths, engine.base_values, strict=False):
+                    moves = backend.apply(np.subtract, in_block, float(solved.origin - solved.low + base))
+                    backend.apply(np.divide, moves, form.scale, out=out[block])
+            return to_host(sums)[: len(worths)].sum(axis=2)
+
+        sums = add_up(backend.map_blocks(add_blocks, self._records, results.cells_per_pattern))
+        by_power = sums.reshape(len(worths), len(features), self._group.size, -1).transpose(2, 1, 0, 3)
+        values = np.zeros((self._group.size, len(engine.codebook), len(worths)), object)
+        values[:, features] = terms.in_units(by_power) >> fraction_bits
+        return values, worths
+
+    def _residual_sums(self, worths: list[Array]) -> Sequence[ResidualSums | None]:
+        backend, engine = self._backend, self._engine
+        try:
+            targets, _ = self._new_rows.targets(backend)
+        except ValueError:  # New rows need no target, so a column that only has its name is no fault.
+            targets = None
+        if targets is None:
+            return [None] * self._group.size
+        floats = [backend.convert(column, np.float64) for column in targets[: len(worths)]]
+        is_known = backend.apply(np.equal, floats[0], floats[0])
+        known_terms = self._weighted(backend.convert(is_known, np.float64))
+        keys = {coding.name: self._counted_as(coding) for coding in self._codings}
+        by_side, by_code = [], []
+        for target, worth, base in zip(floats, worths, engine.base_values, strict=False):
+            scaled = backend.apply(np.divide, backend.apply(np.subtract, target, float(base)), engine.target.scale)
+            residual = backend.where(is_known, backend.apply(np.subtract, scaled, worth), 0.0)
+            addends = backend.where(is_known, worth, 0.0), residual, backend.apply(np.multiply, residual, residual)
+            terms = [known_terms, *map(self._weighted, addends)]
+            side = Codes(backend.apply(np.greater, worth, 0.0).view(np.int8), 2)
+            sides, *codes = (
+                [part.sum_by([self._group, key], backend) for part in terms] for key in (side, *keys.values())
+            )
+            by_side.append(sides)
+            by_code.append(codes)
+        # Each of these is [class, sum, group, code].
+        side_sums, *code_sums = (np.array(sums, object) for sums in (by_side, *zip(*by_code, strict=True)))
+        rows = to_host(backend.tally_combinations([self._group, Codes(is_known.view(np.int8), 2)], self._counts))
+        return [
+            ResidualSums(
+                count,
+                side_sums[:, :, group],
+                {name: sums[:, :, group] for name, sums in zip(keys, code_sums, strict=True)},
+            )
+            if side_sums[0, 0, group].any()
+            else None
+            for group, count in enumerate(rows[1::2].tolist())
+        ]
+
+    def count(self, runner: Runner) -> DriftCounts:
+        backend = self._backend
+        rows = to_host(backend.tally_combinations([self._group], self._counts)).tolist()
+        weights = self._sum(None)
+        squared_weights = self._sum(self._weights)
+        by_column = {coding.name: self._column_sums(coding) for coding in self._codings}
+        values, worths = self._solve(runner)
+        squared_worths = np.array([self._sum(backend.apply(np.multiply, worth, worth)) for worth in worths]).T
+        residuals = self._residual_sums(worths)
+        groups = {
+            name: DriftSums(
+                rows=rows[group],
+                weight=weights[group],
+                squared_weight=squared_weights[group],
+                columns={column: sums[group] for column, sums in by_column.items()},
+                values=values[group],
+                squared_worth=squared_worths[group],
+                residuals=residuals[group],
+            )
+            for group, name in enumerate(self._group_names)
+            if weights[group]
+        }
+        return DriftCounts(groups, self._weights is not None)
+
+
+def count_for_drift(table: Table, engine: FittedEngine, by: Hashable | None, runner: Runner) -> DriftCounts | None:
+    """Return the counts of a table of new rows, by the groups in its column `by` if that is given. None for no rows."""
+    new_rows = NewRows.of(table, engine, id_choice=False)
+    table.check_columns([] if by is None else [by], "by")
+    if not table.rows:
         return None
-    rows, is_weighted, squared_sums, *by_feature, absent = zip(*filter(None, parts), strict=True)
-    cells, as_fitted, states = map(merge_sums, by_feature)
-    ever_absent = frozenset().union(*absent)
-    return DriftCounts(sum(rows), any(is_weighted), sum(squared_sums), cells, as_fitted, states, ever_absent)
-
-
-class DriftRecords(NamedTuple):
-    """What drift needs of some records besides their codes. The arrays are on the back end."""
-
-    size: int
-    counts: Array | None
-    weights: Array | None
-    flagged: Sequence[RowStates]  # the states of the columns that have any flagged row
-    present: Collection[Hashable]  # the fit's names for the columns that the records have
-
-
-class _ExactWeights(NamedTuple):
-    """The weights of some records, each held as `factors * units[power]` so that their sums are exact."""
-
-    factors: Array | None  # int64: the record's count times its weight's mantissa; None if all are 1
-    power: list[Codes]  # the position in `units` of its weight's power of two; empty if there are no weights
-    units: np.ndarray  # powers of two, as Python integers
-
-    @classmethod
-    def of(cls, counts: Array | None, weights: Array | None, backend: Backend) -> "_ExactWeights":
-        if weights is None:
-            return cls(counts, [], object_array([1 << UNIT_BITS]))
-        sign_and_exponent = Codes(backend.apply(np.right_shift, weights.view(np.int64), 52), 2**12, -(2**11))
-        is_used = to_host(backend.tally_combinations([sign_and_exponent])) > 0
-        power = backend.recode(sign_and_exponent, np.maximum(np.cumsum(is_used) - 1, 0))
-        biased = np.flatnonzero(is_used) % 2**11  # This is 0 for the weight 0, whose unit does not matter.
-        exponents = np.where(biased, biased - 1022, 0) - WEIGHT_BITS
-        mantissas = backend.apply(np.multiply, weights, backend.look_up(np.ldexp(1.0, -exponents), power))
-        factors = backend.convert(backend.apply(np.rint, mantissas, out=mantissas), np.int64)
-        if counts is not None:
-            backend.apply(np.multiply, factors, counts, out=factors)
-        return cls(factors, [power], object_array([1 << (UNIT_BITS + bits) for bits in exponents.tolist()]))
-
-    def sum_by(self, keys: list[Codes], backend: Backend) -> np.ndarray:
-        """Return the summed weight of each combination of the keys' codes, with an axis for each key."""
-        sums = to_host(backend.tally_combinations([*keys, *self.power], self.factors))
-        return sums.reshape(*(key.size for key in keys), self.units.size).astype(object) @ self.units
-
-
-def _worst_states(coding: Coding, flagged: Sequence[RowStates], backend: Backend) -> Codes | None:
-    """Return each record's state for a feature, or None if none is flagged. A group takes its columns' greatest."""
-    names = {coding.name, *(member.name for member in coding.members)}
-    by_column = [states.on(backend) for column, states in flagged if column.name in names]
-    return Codes(reduce(partial(backend.apply, np.maximum), by_column), len(ValueState)) if by_column else None
-
-
-def _count_feature(
-    size: int, feature: EncodedFeature, states: Codes | None, weights: _ExactWeights, backend: Backend
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the `cells`, `as_fitted` and `states` of `DriftCounts` for a feature that has `size` fitted codes."""
-    codes = feature.codes
-    # Unseen values may be many, so those that count as the same fitted code, or as none, are counted together.
-    counted_as, merged = np.unique(feature.fitted_codes[size:], return_inverse=True)
-    if merged.size > counted_as.size:
-        codes = backend.recode(codes, np.append(np.arange(size), size + merged))
-    elif merged.size:
-        counted_as = feature.fitted_codes[size:]
-    by_state = np.zeros(len(ValueState), object)
-    by_code = np.zeros((2, size + counted_as.size), object)  # within the fitted range, and beyond it
-    if states is None:
-        by_code[0, : codes.size] = weights.sum_by([codes], backend)
-    else:
-        is_beyond = backend.apply(np.equal, states.values, int(ValueState.BEYOND)).view(np.int8)
-        by_code[:, : codes.size] = weights.sum_by([Codes(is_beyond, 2), codes], backend)
-        by_state[ValueState.MISSING :] = weights.sum_by([states], backend)[ValueState.MISSING :]
-    within, beyond = by_code
-    cells = object_array([*within[:size], sum(within[size:]), sum(beyond)])
-    as_fitted = np.zeros(size + 1, object)
-    np.add.at(as_fitted, np.append(np.arange(size), counted_as), within + beyond)  # −1 is the last.
-    return cells, as_fitted, by_state
-
-
-def count_for_drift(
-    codebook: Sequence[Coding], features: Iterable[EncodedFeature], records: DriftRecords, backend: Backend
-) -> DriftCounts:
-    """Return the counts of some new records, of which there must be at least one. Only those leave the back end."""
-    weights = _ExactWeights.of(records.counts, records.weights, backend)
-    by_feature = [
-        _count_feature(coding.labels.size, feature, _worst_states(coding, records.flagged, backend), weights, backend)
-        for coding, feature in zip(codebook, features, strict=True)
-    ]
-    cells, as_fitted, states = map(list, zip(*by_feature, strict=True))
-    rows = records.size if records.counts is None else int(records.counts.sum())
-    squared_weight_sum = rows << UNIT_BITS
-    if records.weights is not None:
-        squares = backend.apply(np.multiply, records.weights, records.weights)
-        squared_weight_sum = int(_ExactWeights.of(records.counts, squares, backend).sum_by([], backend))
-    absent = frozenset(
-        coding.name
-        for coding in codebook
-        if all(part.name not in records.present for part in (coding, *coding.members))
-    )
-    return DriftCounts(rows, records.weights is not None, squared_weight_sum, cells, as_fitted, states, absent)
-
-
-def count_explained(explained: ExplainedRows, backend: Backend) -> DriftCounts | None:
-    """Return the counts of explained rows from their codes, or None if they are not new or there are none."""
-    input_rows = explained.input_rows
-    if input_rows is None or not explained.rows.records:
-        return None
-    by_feature = zip(explained.patterns.codes_on(backend), explained.labels, input_rows.fitted_codes, strict=False)
-    features = (
-        EncodedFeature(Codes(explained.by_row(codes, backend), labels.size), labels, fitted_codes)
-        for codes, labels, fitted_codes in by_feature
-    )
-    kept = explained.rows.kept
-    counts, weights = (array and array.on(backend) for array in (kept.counts, kept.weights))
-    records = DriftRecords(explained.rows.records, counts, weights, input_rows.states, input_rows.features)
-    return count_for_drift(explained.codebook, features, records, backend)
+    return new_rows.run(lambda moved, backend: _PartCounter(moved, by, backend).count(runner), runner)

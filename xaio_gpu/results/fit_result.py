@@ -1,6 +1,6 @@
 """Everything that a fit produces."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -23,10 +23,11 @@ from .local_tables import LocalTables
 class FittedRows(NamedTuple):
     """The coded rows of a fit, in main memory, on a GPU or still on Dask."""
 
-    rows: KeptReader[CodedRows]
-    explained: KeptReader[CodedRows]  # all of `rows`, or the sample that `num_samples_global_expl` asks for
+    watched: KeptReader[CodedRows]  # all the rows, with the codes of every watched column
+    explained: KeptReader[CodedRows]  # all the rows, or the sample that `num_samples_global_expl` asks for
     fixed_point: FixedPoint
     redundancy: float  # the number of rows that count as one row of evidence
+    traits: Sequence[Hashable]  # the columns that have no effect, and vary with clusters or periods that have one
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from ..shapley.cell_counts import merge_records
 from ..shapley.inputs import read_inputs
 from ..tables.placement import gpu_pays_for_new_rows
 from ..tables.table import Table
-from . import drift_counts, feed_check
+from . import feed_check
 from .explained import ExplainedRows
 from .input_rows import InputRows, RowStates
 
@@ -178,7 +178,7 @@ class NewRows:
         """Match a table to an engine. Raises ValueError if it lacks a feature, or just some target columns."""
         return cls(table, engine, ColumnMapping.of(table, engine, id_choice))
 
-    def _run(self, step: Callable[["NewRows", Backend], StepResult], runner: Runner) -> StepResult:
+    def run(self, step: Callable[["NewRows", Backend], StepResult], runner: Runner) -> StepResult:
         """Run a step on the back end that the runner picks, with the table moved to it."""
 
         def on(backend: Backend) -> StepResult:
@@ -218,9 +218,9 @@ class NewRows:
 
     def count_feed(self, runner: Runner) -> feed_check.FeedCounts:
         """Return the counts by which the feed is checked, without explaining any row."""
-        return self._run(NewRows._count_feed, runner) if self.table.rows else []
+        return self.run(NewRows._count_feed, runner) if self.table.rows else []
 
-    def _targets(self, backend: Backend) -> tuple[list[Array] | None, Array | None]:
+    def targets(self, backend: Backend) -> tuple[list[Array] | None, Array | None]:
         """Return a column for each target and each row's winner, with NaN and −1 where the target is missing.
 
         Both are None if the table has no target.
@@ -244,39 +244,36 @@ class NewRows:
 
         return [among_all(column, np.nan) for column in targets.columns], among_all(targets.winner.values, -1)
 
-    def _code_rows(self, backend: Backend, *, check: feed_check.FeedCheck | None) -> _EncodedNewRows:
-        table, mapping = self.table, self.mapping
-        targets, winner = self._targets(backend)
-        counts = self._multipliers(mapping.count, read_counts, backend)
-        weights = self._multipliers(mapping.weight, read_weights, backend)
-        encoded = self._code_features(backend)
-        checked = _checked(encoded)
-        if check and (counts is not None or feed_check.may_be_broken(checked, table.rows)):
-            check([feed_check.count_column(column, counts, backend) for column in checked])
+    def counts_and_weights(self, backend: Backend) -> tuple[Array | None, Array | None]:
+        """Return each record's count and its weight. Each is None if the table has none."""
+        counts = self._multipliers(self.mapping.count, read_counts, backend)
+        return counts, self._multipliers(self.mapping.weight, read_weights, backend)
+
+    def patterns_of(self, encoded: list[EncodedFeature], backend: Backend) -> tuple[Array | None, KeptArray, KeptArray]:
+        """Return each record's pattern, and the `codes` and `inputs` that `FittedEngine.explain_new` takes."""
         columns = [*(feature.codes for feature in encoded), *self._fine_inputs(encoded, backend)]
         pattern, codes = merge_records(columns, backend)
         inputs = _fitted_inputs(codes, encoded, self.engine, backend)
         kept_inputs = KeptArray(inputs)
+        return pattern, kept_inputs if codes is inputs else KeptArray(codes), kept_inputs
+
+    def _code_rows(self, backend: Backend, *, check: feed_check.FeedCheck | None) -> _EncodedNewRows:
+        table, mapping = self.table, self.mapping
+        targets, winner = self.targets(backend)
+        counts, weights = self.counts_and_weights(backend)
+        encoded = self._code_features(backend)
+        checked = _checked(encoded)
+        if check and (counts is not None or feed_check.may_be_broken(checked, table.rows)):
+            check([feed_check.count_column(column, counts, backend) for column in checked])
+        pattern, codes, inputs = self.patterns_of(encoded, backend)
         ids = KeptIds.of(table, mapping.id, None, table.rows, backend)
         return _EncodedNewRows(
             CodedRows(pattern, ids, targets, winner, counts=counts, weights=weights),
-            kept_inputs if codes is inputs else KeptArray(codes),
-            kept_inputs,
+            codes,
+            inputs,
             [feature.labels for feature in encoded],
             self._input_rows(_row_states(checked, backend), [feature.fitted_codes for feature in encoded], backend),
         )
-
-    def _count_for_drift(self, backend: Backend) -> drift_counts.DriftCounts:
-        counts = self._multipliers(self.mapping.count, read_counts, backend)
-        weights = self._multipliers(self.mapping.weight, read_weights, backend)
-        encoded = self._code_features(backend)
-        states = _row_states(_checked(encoded), backend)
-        records = drift_counts.DriftRecords(self.table.rows, counts, weights, states, self.mapping.features)
-        return drift_counts.count_for_drift(self.engine.codebook, encoded, records, backend)
-
-    def count_for_drift(self, runner: Runner) -> drift_counts.DriftCounts | None:
-        """Return the counts by which drift is measured. No row is explained, and no id or target is read."""
-        return self._run(NewRows._count_for_drift, runner) if self.table.rows else None
 
     def _input_rows(self, states: list[RowStates], fitted_codes: list[np.ndarray], backend: Backend) -> InputRows:
         mapping = self.mapping
@@ -303,7 +300,7 @@ class NewRows:
         if not self.table.rows:
             return self._empty_explanation()
         engine = self.engine
-        rows, codes, inputs, labels, input_rows = self._run(partial(NewRows._code_rows, check=check), runner)
+        rows, codes, inputs, labels, input_rows = self.run(partial(NewRows._code_rows, check=check), runner)
         patterns = engine.explain_new(codes, inputs, max_work, runner, on_progress)
         return ExplainedRows.of(engine, patterns, rows, labels, input_rows)
 

@@ -18,6 +18,7 @@ from ..encoding import features
 from ..encoding.features import ColumnOptions, Feature, Identifier
 from ..encoding.roles import Roles
 from ..encoding.score_bands import band_coding
+from ..encoding.watched import WatchedColumn
 from ..engine.settings import FitSettings
 from ..engine.surrogate_fit import SurrogateFit
 from ..profiling.decimal_marks import MarkFinder
@@ -31,6 +32,7 @@ from ..text import identifiers
 from ..text.labels import MAX_FEW_LEVELS
 from . import group_scores, jensen_shannon, preparation
 from .display_codings import mapping_of, with_display_bins
+from .fine_codings import find_traits, with_quantile_bins
 from .group_cells import fold_one_hot, join_group
 from .jensen_shannon import Ranking
 from .preparation import ColumnFate, OmittedColumn
@@ -59,6 +61,11 @@ class CountedFeature(NamedTuple):
         """Return the feature without the labels that no row has."""
         return self.feature.narrowed(self.histogram.rows.sum(axis=0))
 
+    def watched(self) -> WatchedColumn:
+        """Return the narrowed feature's coding, with its rows and its weight by code."""
+        rows, weight_sum = (sums.sum(axis=0)[self.histogram.used] for sums in self.histogram)
+        return WatchedColumn(self.narrowed().coding, rows, weight_sum)
+
     def for_sampling(self) -> SampledColumn:
         """Return how the feature is read for the learner's sample."""
         coding = self.feature.coding
@@ -75,6 +82,14 @@ class PickedFeatures(NamedTuple):
     selected: list[int]  # positions in `candidates`, best first
     omitted: dict[int, Omission]  # by position, why a candidate has no effect in the surrogate
     surrogate_fit: SurrogateFit | None = None  # None under LIDE
+    in_quantiles: Sequence[CountedFeature] = ()  # the candidates of many amounts again, with `with_quantile_bins`
+    traits: Sequence[Hashable] = ()  # the names of the candidates that `find_traits` finds
+
+    @property
+    def further_columns(self) -> list[CountedFeature]:
+        """The watched columns that the selected features do not already give: other candidates, and finer bins."""
+        unselected = [counted for j, counted in enumerate(self.candidates) if j not in self.selected]
+        return list({counted.name: counted for counted in [*unselected, *self.in_quantiles]}.values())
 
 
 @dataclass(frozen=True)
@@ -155,8 +170,12 @@ class FeatureSelector:
 
         shown = {j: with_display_bins(sampled[j].feature, surrogate, j) for j in chosen}
         rebinned = [j for j in chosen if shown[j] is not sampled[j].feature]
-        for j, counted in zip(rebinned, self.with_histograms([shown[j] for j in rebinned]), strict=True):
-            sampled[j] = counted
+        coarse = [shown.get(j, candidate.feature) for j, candidate in enumerate(sampled)]
+        finer = [with_quantile_bins(feature, surrogate, j) for j, feature in enumerate(coarse)]
+        finer = [fine for fine, feature in zip(finer, coarse, strict=True) if fine is not feature]
+        counted = self.with_histograms([*(shown[j] for j in rebinned), *finer])
+        for j, with_new_bins in zip(rebinned, counted, strict=False):
+            sampled[j] = with_new_bins
         histograms = [sampled[j].histogram for j in chosen]
         mappings = [
             mapping_of(shown[j], sampled[j].histogram.used, columns[prepared.positions[j]], surrogate, j, self.host)
@@ -165,7 +184,9 @@ class FeatureSelector:
         level_rows = [histogram.rows.sum(axis=0)[histogram.used] for histogram in histograms]
         level_weight_sum = [histogram.weight_sum.sum(axis=0)[histogram.used] for histogram in histograms]
         surrogate_fit = SurrogateFit(prepared, options, surrogate, mappings, level_rows, level_weight_sum)
-        return _among_candidates(candidates, sampled, chosen, omissions, surrogate_fit)
+        picked = _among_candidates(candidates, sampled, chosen, omissions, surrogate_fit)
+        traits = [sampled[j].name for j in find_traits(surrogate)]
+        return picked._replace(in_quantiles=counted[len(rebinned) :], traits=traits)
 
     def join(self, name: Hashable, members: list[CountedFeature]) -> Feature:
         """Return one feature for a group of columns.
@@ -278,6 +299,20 @@ class Candidates(NamedTuple):
     group_of: dict[Hashable, Hashable]  # the name of each grouped column's group
 
 
+def coding_context(source: Source, roles: Roles, profile: TargetProfile, *, uses_surrogate: bool) -> CodingContext:
+    """Return the context in which the features of a table with this target are coded."""
+    return CodingContext(
+        profile.scope,
+        profile.counts.rows,
+        source.is_distributed,
+        uses_surrogate,
+        roles.spelling,
+        frozenset(roles.named),
+        MarkFinder(source, roles.text_columns, roles.spelling),
+        profile.strata,
+    )
+
+
 def find_candidates(
     source: Source,
     roles: Roles,
@@ -288,17 +323,7 @@ def find_candidates(
     uses_surrogate: bool,
 ) -> Candidates:
     """Code and count each column, set the identifiers aside, and join groups and one-hot columns."""
-    named = frozenset(roles.named)
-    context = CodingContext(
-        profile.scope,
-        profile.counts.rows,
-        source.is_distributed,
-        uses_surrogate,
-        roles.spelling,
-        named,
-        MarkFinder(source, roles.text_columns, roles.spelling),
-        profile.strata,
-    )
+    context = coding_context(source, roles, profile, uses_surrogate=uses_surrogate)
     plans = [decide_column(name, options, context) for name, options in roles.features.items()]
     decided = source.answer_all(plans, on_progress)
     coded, left_out = features.split_off_identifiers(decided, roles.named)
@@ -337,6 +362,8 @@ class Selection(NamedTuple):
     features: list[Feature]  # the selected features, best first
     describe_columns: Callable[[TargetProfile], list[ColumnFate]]  # returns `preparation`, given the final target
     surrogate_fit: SurrogateFit | None  # None under LIDE
+    further_columns: list[CountedFeature]  # as in `PickedFeatures`
+    traits: Sequence[Hashable]  # as in `PickedFeatures`
 
 
 def choose_features(
@@ -372,4 +399,6 @@ def choose_features(
         features=[picked.candidates[position].narrowed() for position in picked.selected],
         describe_columns=partial(preparation.all_fates, source.names, roles, [*left_out, *row_counters], fates),
         surrogate_fit=picked.surrogate_fit,
+        further_columns=picked.further_columns,
+        traits=picked.traits,
     )

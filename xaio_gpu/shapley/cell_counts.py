@@ -12,6 +12,7 @@ from ..backends import Backend
 from ..backends.arrays import Array, Codes
 from ..counting.coded_rows import CodedRows, FittedRowReader
 from ..counting.merged_records import merge_if_coarse
+from ..encoding.features import Feature
 from ..encoding.fixed_point import FixedPoint
 from ..kernels.packed_tables import PackedTables
 from ..profiling.scope import KeptRows
@@ -36,6 +37,18 @@ def _number_patterns(columns: Sequence[Codes], backend: Backend) -> tuple[Array,
     return patterns.values, backend.stack_codes([backend.take_codes(column, examples) for column in columns])
 
 
+def input_codes(features: Sequence[Feature], inputs: Sequence[FineInput], rows: KeptRows) -> list[Codes]:
+    """Return each record's code of every feature, and then of every fine input."""
+
+    def amounts_of(feature: int) -> Array:
+        coding = features[feature].coding
+        column = rows.column(coding.name)
+        rows.partition.evict(coding.name)
+        return coding.matcher.amounts(column, rows.backend, coding.spelling)
+
+    return [*map(rows.codes_of, features), *read_inputs(inputs, amounts_of, rows.backend)]
+
+
 @dataclass(frozen=True)
 class TableRowReader(FittedRowReader):
     """A reader of a partition's fitted rows as the tables' inputs. Each partition numbers its own patterns."""
@@ -43,7 +56,7 @@ class TableRowReader(FittedRowReader):
     inputs: Sequence[FineInput]
 
     def _coded(self, rows: KeptRows) -> CodedRows:
-        merged = None if self.inputs else merge_if_coarse(rows, self.features, self.target)
+        merged = None if self.inputs or self.further else merge_if_coarse(rows, self.features, self.target)
         if merged is None:
             return super()._coded(rows)
         assert rows.targets is not None
@@ -65,13 +78,7 @@ class TableRowReader(FittedRowReader):
     def _patterns(self, rows: KeptRows) -> tuple[Array | None, Array | None]:
         backend = rows.backend
 
-        def amounts_of(feature: int) -> Array:
-            coding = self.features[feature].coding
-            column = rows.column(coding.name)
-            rows.partition.evict(coding.name)
-            return coding.matcher.amounts(column, backend, coding.spelling)
-
-        columns = [*map(rows.codes_of, self.features), *read_inputs(self.inputs, amounts_of, backend)]
+        columns = input_codes(self.features, self.inputs, rows)
         rows.forget_codes()
         if self.target.fixed_point.weighting:
             # A weighted value is rounded record by record, so that its sum does not depend on the partitions.

@@ -1,4 +1,4 @@
-"""The part of a saved file that holds the codebook."""
+"""The part of a saved file that holds the codebook, and the further columns that drift watches."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from ..encoding.codebook import Coding
 from ..encoding.feature_groups import CompositeCoding, GroupCoding
 from ..encoding.score_bands import BandCoding
 from ..encoding.value_states import ColumnBaseline, ValueRange
+from ..encoding.watched import WatchedColumn
 from ..tables.column_forms import object_array
 from ..text.labels import natural_key
 from .json_values import Json, to_json, to_json_list
@@ -105,3 +106,13 @@ def read_coding(entry: Json) -> Coding:
         matches_exactly=entry.get("exact", False),
         distinct_variants=frozenset(entry["apart"]),
     )
+
+
+def describe_watched(column: WatchedColumn) -> Json:
+    """Return the entry of a column that is watched for drift in another coding than the codebook has."""
+    return {"coding": describe_coding(column.coding), "rows": column.rows.tolist(), "mass": column.weight_sum.tolist()}
+
+
+def read_watched(entry: Json) -> WatchedColumn:
+    """Return the watched column that an entry describes."""
+    return WatchedColumn(read_coding(entry["coding"]), np.array(entry["rows"]), np.array(entry["mass"]))

@@ -15,7 +15,7 @@ from ..files.writing import atomic_file
 from ..results.fit_result import Fit
 from .json_values import Arrays, Json, from_json_object, to_json, to_json_list
 from .migrations import migrated
-from .saved_codings import describe_coding, read_coding
+from .saved_codings import describe_coding, describe_watched, read_coding, read_watched
 from .saved_options import (
     describe_phrase,
     describe_reading,
@@ -62,6 +62,7 @@ def _describe(fit: Fit) -> Json:
         "strata": to_json_list(tables.strata_names),
         "selected": tables.selected,
         "codebook": [describe_coding(coding) for coding in engine.codebook],
+        "further": [describe_watched(column) for column in engine.further_columns],
         "tolerance": tables.summary.tolerance,
         **describe_diagnostics(fit.diagnostics),
     }
@@ -85,6 +86,7 @@ def _read_engine(description: Json, arrays: Arrays) -> FittedEngine:
         description,
         arrays,
         codebook=[read_coding(entry) for entry in description["codebook"]],
+        further_columns=[read_watched(entry) for entry in description.get("further", ())],
         target=read_target(description["target"]),
         columns=list(dict.fromkeys(columns)),
         id_name=description["id"],

@@ -50,6 +50,7 @@ class Learner:
     Attributes:
         columns: The columns that are studied, by position. Only a wide table has others.
         family: For each studied column's position, the first position in its family.
+        design_effects: For each studied column's position, how many rows hold one row's evidence on it.
         effect_tests: After `search`, the strongest test of each column that has a term.
     """
 
@@ -71,7 +72,7 @@ class Learner:
         self._representatives: set[int] = set()
         self._mainly_steps: set[int] = set()  # the columns for which one step fits better than a curve
         self._relative_ridges: dict[int, float] = {}
-        self._design_effects: dict[int, float] = {}
+        self.design_effects: dict[int, float] = {}
         self._study(self._best_unstudied(MAX_SCREENED) if self._is_wide else positions)
 
     # The stages
@@ -81,7 +82,7 @@ class Learner:
         ln_tries = math.log(2 * len(self._positions)) + LN_CUT_OFF_TRIES
         threshold = search_threshold(ln_tries) + math.sqrt(len(self.model.scores) - 1)
         for position, column in self.columns.items():
-            may_step = column.may_have_steps and self._design_effects[position] == 1
+            may_step = column.may_have_steps and self.design_effects[position] == 1
             if may_step and (edges := cut_off_search.dominant_cut_off(self.model, column, threshold**2)):
                 self.cut_offs.add_step(self.cut_offs.axis_at(position, edges))
                 self._mainly_steps.add(position)
@@ -173,7 +174,7 @@ class Learner:
             first_of_kind: dict[bool, int] = {}
             for position in members:
                 self.family[position] = first_of_kind.setdefault(self.columns[position].candidate.is_time, position)
-        self._design_effects = design_effects(columns, self.sample)
+        self.design_effects = design_effects(columns, self.sample)
         family_count = len(self._positions) - len(self.columns) + len(set(self.family.values()))
         self._tester = TermTester(self.model, self.columns, self.family, family_count)
 
@@ -189,7 +190,7 @@ class Learner:
 
     def _min_gain_of(self, position: int) -> float:
         """Return the least χ² for a column's step. It is higher if the column only varies between groups of rows."""
-        between_groups = (self._design_effects[position] - 1) * search_threshold(LN_CUT_OFF_TRIES) ** 2
+        between_groups = (self.design_effects[position] - 1) * search_threshold(LN_CUT_OFF_TRIES) ** 2
         factor = 1 if position in self._representatives else NON_REPRESENTATIVE_FACTOR
         return max(self._min_gain * factor, between_groups)
 
@@ -238,7 +239,7 @@ class Learner:
         if reads_amounts and axis.column in self._mainly_steps:
             return not is_first and z_score > self._threshold
         if reads_amounts and term.kind is not TermKind.LINEAR:
-            z_score /= math.sqrt(self._design_effects[axis.column])
+            z_score /= math.sqrt(self.design_effects[axis.column])
             if axis.column not in self._representatives:
                 return not is_first and z_score**2 > max(self._min_gain_of(axis.column), self._threshold**2)
             if term.kind is not TermKind.COARSE_CURVE:
@@ -324,7 +325,7 @@ class Learner:
         if all(self.family[position] in significant for position in positions):
             # Among many columns, many interactions are about as good. A choice would be unstable, and trees fit all.
             threshold = math.sqrt(max(threshold**2 + max(len(significant) - FEW_FAMILIES, 0), self._min_gain))
-        threshold *= math.sqrt(min(self._design_effects[position] for position in positions))
+        threshold *= math.sqrt(min(self.design_effects[position] for position in positions))
         smooth = self._try_interaction(axes, ln_choices, threshold)
         if smooth is None:
             return False

@@ -94,6 +94,20 @@ def rows_without_copies(
     return distinct
 
 
+def usual_copies(copies: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return how many times each record's rows are copied, but no more than a twentieth of its class's records reach.
+
+    Oversampling or a faulty join copies many records. A few blocks of equal rows, such as the applicants who have no
+    credit record, say nothing about the evidence in the other rows.
+    """
+    capped = copies.copy()
+    if copies.max() > 1:
+        for code in np.flatnonzero(np.bincount(classes)):
+            in_class = classes == code
+            capped[in_class] = np.minimum(copies[in_class], np.quantile(copies[in_class], 0.95, method="lower"))
+    return capped
+
+
 def _intraclass_correlation(ids: Codes, values: np.ndarray, pairs: float) -> float:
     """Return the correlation of values[target, record] over the ordered pairs of records that have the same id."""
     centred = values - values.mean(axis=1, keepdims=True)

@@ -184,7 +184,9 @@ def prepare_sample(
         id_effects = redundancy.id_design_effects(drawn.units, candidates, _target_ranks(drawn.targets))
     independent_rows = distinct_rows if id_effects is None else distinct_rows / id_effects
     table_evidence = independent_rows * _kish_share(drawn, profile)
-    rows_per_evidence = max(float(np.average(rows / independent_rows, weights=rows / chances)), 1.0)
+    design_effects = redundancy.usual_copies(rows / distinct_rows, _classes(drawn, profile))
+    design_effects *= distinct_rows / independent_rows
+    rows_per_evidence = max(float(np.average(design_effects, weights=rows / chances)), 1.0)
 
     def with_evidence(candidate: Candidate) -> Candidate:
         if is_whole:

@@ -50,6 +50,7 @@ class Surrogate:
     # For each cut-off that more rows could still move: its column's position, and the ends of an interval around it.
     uncertain_cut_offs: Sequence[tuple[int, float, float]] = ()
     is_formula: bool = False  # whether the table is a formula, whose targets the terms give exactly
+    design_effects: dict[int, float] = field(default_factory=dict)  # as in `Learner`
 
     def predict(self, sample: Sample) -> np.ndarray:
         """Return the expected targets of another sample as [target, record], within the range of the fitted ones."""
@@ -177,4 +178,5 @@ def learn(sample: Sample, options: LearnerOptions, *, is_whole: bool = False) ->
         scale=scale,
         forgone_shares=forgone_shares,
         uncertain_cut_offs=learner.cut_offs.uncertain_intervals(),
+        design_effects=learner.design_effects,
     )

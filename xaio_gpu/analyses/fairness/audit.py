@@ -1,29 +1,24 @@
-"""`Audit`: a table's rows counted by sensitive attributes, prediction and truth, and the passes that make it."""
+"""`Audit`: a table's rows counted by sensitive attributes, prediction and truth."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ...backends import NUMPY
 from ...backends.arrays import Codes
-from ...common.errors import Option
 from ...common.forking import cached_property
 from ...encoding.features import ColumnOptions, Feature
 from ...encoding.roles import Roles
 from ...encoding.weights import Weighting
-from ...profiling import target_totals
-from ...profiling.decimal_marks import MarkFinder
 from ...profiling.feature_coding import CodingContext
-from ...profiling.scope import Scope
-from ...profiling.target_profile import initial_reading
 from ...tables.group_sums import group_sums
-from ...tables.source import Source
 from ...text.labels import MISSING, label_text
-from .audit_classes import AuditClasses, classes_of_labels, classes_of_scores
-from .audit_coding import code_attribute, code_classes, code_scores, is_non_answer
-from .audit_counts import AuditCells, count_audit_cells
+from .amounts import Amounts
+from .audit_classes import AuditClasses
+from .audit_coding import is_non_answer
+from .audit_counts import WEIGHT_SUMS, AuditCells
 
 MIN_CENSORED_SHARE = 0.05  # The truth follows the prediction if classes with no truth at all hold this share of rows.
 
@@ -38,6 +33,12 @@ class AuditRequest(NamedTuple):
     threshold: float | None = None
     high_scores: Hashable | None = None
     favourable: Hashable | None = None
+    predict_type: str = "auto"
+
+    @property
+    def outcome_columns(self) -> list[Hashable]:
+        """The names of the prediction, and of any truth."""
+        return [self.prediction] if self.truth is None else [self.prediction, self.truth]
 
 
 class Crosstab(NamedTuple):
@@ -48,7 +49,7 @@ class Crosstab(NamedTuple):
 
     name: Hashable
     groups: list[Hashable]
-    sums: np.ndarray  # int64 [the 3 sums of `AuditCells`, group, true class, predicted class]
+    sums: np.ndarray  # int64 [the sums of `AuditCells`, group, true class, predicted class]
     codes: list[np.ndarray]  # for each attribute: [group]
     is_answer: np.ndarray  # [group]: False if any of its values is missing, or a non-answer such as "unknown"
 
@@ -74,12 +75,23 @@ class Audit:
     context: CodingContext
     weighting: Weighting | None
     attributes: list[Feature]
-    prediction: Feature
-    classes: AuditClasses
+    outcomes: list[Feature]  # the prediction, and any truth
+    classes: AuditClasses  # An amount has just one, which every row with a value is in.
+    amounts: Amounts | None  # None if the prediction holds classes, or scores that are cut into them
     cells: AuditCells  # Its columns are the attributes, then the prediction, and then any truth.
     rows_with_no_weight: int
     skipped_rows: int  # totals and repeated headers
     withheld: Sequence[tuple[int, np.ndarray]] = ()  # the groups left out for privacy, as (attribute, codes)
+    recut: Sequence[Hashable] = ()  # the attributes in which a badly treated range was made a group
+
+    @property
+    def prediction(self) -> Feature:
+        return self.outcomes[0]
+
+    @property
+    def leading_figure(self) -> str:
+        """The name of the figure by which groups are compared first of all."""
+        return "mean" if self.amounts else "selection_rate"
 
     @property
     def predicted_class(self) -> np.ndarray:
@@ -139,14 +151,16 @@ class Audit:
     def outcome_in_words(self, label: Hashable) -> str:
         """Return a predicted class in words, such as "approved = yes" or "score >= 0.5"."""
         request = self.request
+        if self.amounts:
+            return str(request.prediction)
         if request.threshold is None:
             return f"{request.prediction} = {label}"
         is_high = label == self.classes.names[self.classes.by_prediction_code[1]]
         return f"{request.prediction} {'>=' if is_high else '<'} {request.threshold:g}"
 
     def effective_rows(self, sums: np.ndarray) -> np.ndarray:
-        """Return Kish's effective number of rows, from an array whose first axis is the 3 sums of `AuditCells`."""
-        rows, weight_sum, squares = sums.astype(np.float64)
+        """Return Kish's effective number of rows, from an array whose first axis is the sums of `AuditCells`."""
+        rows, weight_sum, squares = sums[:WEIGHT_SUMS].astype(np.float64)
         if self.weighting is None:
             return rows
         return np.minimum(self.weighting.effective_rows(weight_sum, squares), rows)
@@ -189,63 +203,3 @@ class Audit:
     def intersection_name(self, attributes: Sequence[int]) -> str:
         """Return a name such as "sex × race"."""
         return " × ".join(str(self.attributes[attribute].name) for attribute in attributes)
-
-
-def _outcome_columns(request: AuditRequest) -> list[Hashable]:
-    """Return the columns whose names may say whether a "yes" is good. A score may rise or fall with that."""
-    columns = [request.prediction, request.truth] if request.threshold is None else [request.truth]
-    return [name for name in columns if name is not None]
-
-
-def _code_columns(source: Source, request: AuditRequest, context: CodingContext) -> list[Feature]:
-    """Return the attributes, the prediction and any truth as features, in that order."""
-    class_spelling = replace(context.spelling, decimal=None, dates=None, years_from=None)
-    class_context = replace(context, spelling=class_spelling, mark_finder=None)
-    plans = [code_attribute(name, options, context) for name, options in request.attributes.items()]
-    if request.threshold is None:
-        remedy = "If they are scores, give ", Option("threshold"), "."
-        plans.append(code_classes(request.prediction, class_context, *remedy))
-    else:
-        plans.append(code_scores(request.prediction, request.threshold, context))
-    if request.truth is not None:
-        plans.append(code_classes(request.truth, class_context, "Give the true classes, or leave it out."))
-    return source.answer_all(plans)
-
-
-def take_audit(source: Source, request: AuditRequest) -> Audit:
-    """Code the attributes, the prediction and the truth, and count their combinations.
-
-    Raise ValueError for a column that cannot be audited.
-    """
-    roles = request.roles
-    scope = Scope(roles.count, roles.weight, reading=initial_reading(roles))
-    mark_finder = MarkFinder(source, roles.text_columns, roles.spelling)
-    scope = mark_finder.with_marks(scope, [roles.count, roles.weight])
-    counts, extent = source.answer(target_totals.count_rows(scope))
-    named = frozenset(request.attributes)
-    context = CodingContext(scope, counts.rows, source.is_distributed, True, roles.spelling, named)
-    features = _code_columns(source, request, replace(context, mark_finder=mark_finder))
-    weighting = target_totals.choose_weighting(extent)
-    cells = source.answer(count_audit_cells(features, scope, weighting))
-
-    attribute_count = len(request.attributes)
-    prediction = features[attribute_count]
-    prediction_codes = cells.first_seen[attribute_count]
-    truth = None if request.truth is None else features[-1]
-    if request.threshold is None:
-        classes = classes_of_labels(prediction, prediction_codes, truth, cells.first_seen[-1])
-    else:
-        classes = classes_of_scores(truth, cells, request.high_scores)
-    if (classes.by_prediction_code[prediction_codes] < 0).all():
-        raise ValueError(f"No row has a prediction in {request.prediction!r}. Check that it is the right column.")
-    return Audit(
-        request=request,
-        context=context,
-        weighting=weighting,
-        attributes=features[:attribute_count],
-        prediction=prediction,
-        classes=classes.with_favourable(request.favourable, _outcome_columns(request)),
-        cells=cells,
-        rows_with_no_weight=counts.counted_rows - counts.rows,
-        skipped_rows=len(source.skipped),
-    )

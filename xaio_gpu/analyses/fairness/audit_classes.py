@@ -37,6 +37,12 @@ class AuditClasses(NamedTuple):
     favourable: int | None  # the position of the favourable class; None if no verdict can be given
     has_direction: bool = True  # False if the truth does not show which class high scores predict
 
+    @classmethod
+    def of_amounts(cls, prediction: Hashable, truth: Hashable | None = None) -> "AuditClasses":
+        """Return the one class of a numeric prediction, for columns that `code_amounts` has coded."""
+        by_code = np.array([0, -1])
+        return cls([prediction], by_code, None if truth is None else by_code, None)
+
     def with_favourable(self, name: Hashable | None, columns: Sequence[Hashable]) -> "AuditClasses":
         """Return the classes with the favourable one set to `name` or, for None, guessed with the help of `columns`.
 

@@ -3,6 +3,7 @@
 Unlike a fit, an audit pools no rare values, since a small group is just what it must not lose.
 """
 
+import math
 import numbers
 import re
 from collections.abc import Hashable
@@ -10,13 +11,10 @@ from collections.abc import Hashable
 import numpy as np
 
 from ...common.errors import Option, OptionError
-from ...encoding import features
-from ...encoding.bins import Edge
 from ...encoding.features import ColumnOptions, Feature
 from ...profiling.column_profile import NumberProfile, profile_column
-from ...profiling.feature_coding import CodingContext, decide_column
+from ...profiling.feature_coding import CodingContext, code_every_value, decide_column
 from ...profiling.scope import ColumnReader
-from ...profiling.value_counts import count_distinct_values
 from ...tables.source import PassPlan
 from ...text.spelling import MISSING_AMONG_AMOUNTS
 
@@ -37,23 +35,6 @@ def is_non_answer(label: Hashable) -> bool:
     """
     words = " ".join(str(label).casefold().replace("_", " ").split())
     return label is None or words in MISSING_AMONG_AMOUNTS - {"none", "na"} or bool(_NON_ANSWER.search(words))
-
-
-def code_every_value(name: Hashable, context: CodingContext, max_values: int) -> PassPlan[Feature | int]:
-    """Return a feature with a code for each of a column's values or, if there are over `max_values`, their number."""
-    reader, profile = yield from profile_column(ColumnReader(context.scope, name, spelling=context.spelling))
-    merging = None if isinstance(profile, NumberProfile) else context.spelling
-    value_counts = yield from count_distinct_values(reader, merging=merging)
-    if value_counts.levels > max_values:
-        return value_counts.levels
-    if not value_counts.lists_all:
-        value_counts = yield from count_distinct_values(reader, min_listed_rows=1, merging=merging)
-    if isinstance(profile, NumberProfile):
-        amounts = profile.sort_values(value_counts.listed)
-        feature = features.amount_feature(name, amounts, profile.unit, profile.holds_integers)
-    else:
-        feature = features.label_feature(name, features.sort_labels(value_counts.listed, None))
-    return features.with_spelling(feature, context.spelling)
 
 
 def _code_every_value_or_raise(
@@ -96,18 +77,27 @@ def code_classes(name: Hashable, context: CodingContext, *remedy: str | Option) 
     return (yield from _code_every_value_or_raise(name, context, MAX_CLASSES, *remedy))
 
 
+def _code_numbers(name: Hashable, edge: float, context: CodingContext, problem: str, noun: str) -> PassPlan[Feature]:
+    """Return a column of numbers cut at one edge. If it holds none, raise ValueError, which starts with `problem`."""
+    try:
+        feature = yield from decide_column(name, ColumnOptions(must_bin=True, edges=[edge]), context)
+    except ValueError as error:
+        raise ValueError(f"{problem} ({error})") from error
+    assert isinstance(feature, Feature)
+    if words := feature.coding.labels[feature.coding.amount_codes.size + 1 :].tolist():
+        raise ValueError(f"Column {name!r} holds {words[0]!r}, which is not {noun}. Replace it with a missing value.")
+    return feature
+
+
 def code_scores(name: Hashable, threshold: float, context: CodingContext) -> PassPlan[Feature]:
     """Return a column of scores as a feature whose codes are 0 below the threshold, 1 from it on, and 2 if missing."""
-    try:
-        feature = yield from decide_column(name, ColumnOptions(must_bin=True, edges=[threshold]), context)
-    except ValueError as error:
-        raise ValueError(f"threshold needs scores in column {name!r}. Leave it out for classes. ({error})") from error
-    assert isinstance(feature, Feature)
-    assert feature.coding.edges == [Edge(threshold)]
-    if feature.coding.labels.size > 3:
-        word = feature.coding.labels[3]
-        raise ValueError(f"Column {name!r} holds {word!r}, which is not a score. Replace it with a missing value.")
-    return feature
+    problem = f"threshold needs scores in column {name!r}. Leave it out for classes."
+    return _code_numbers(name, threshold, context, problem, "a score")
+
+
+def code_amounts(name: Hashable, context: CodingContext) -> PassPlan[Feature]:
+    """Return a column of amounts as a feature whose codes are 0 for any amount, and 1 for a missing one."""
+    return _code_numbers(name, math.inf, context, f"A numeric audit needs amounts in column {name!r}.", "an amount")
 
 
 def check_threshold(threshold: object) -> None:

@@ -12,19 +12,21 @@ from ...encoding.weights import Weighting, sum_weights
 from ...profiling.scope import KeptRows, Scope, ScopeReader
 from ...tables.group_sums import GroupSums, distinct_rows
 from ...tables.source import PassPlan, request_pass
+from .amounts import Amounts
 
+WEIGHT_SUMS = 3  # that every cell has
 FIRST_PREFIX = 1024  # Most codes appear within this many records, so the search for their order starts with these.
 
 
 class AuditCells(NamedTuple):
-    """The combinations of some columns' codes that occur, or *cells*, with three sums for each.
+    """The combinations of some columns' codes that occur, or *cells*, with some sums for each.
 
     The sums are the rows, their integer weights, and each integer weight times its share of the heaviest. The last
-    stands for the squared weights. Without weights, all three are the rows.
+    stands for the squared weights. Without weights, all three are the rows. The sums of any `Amounts` follow.
     """
 
     columns: list[Codes]  # for each column: [cell]
-    sums: np.ndarray  # int64 [3, cell]
+    sums: np.ndarray  # int64 [sum, cell]
     first_seen: list[list[int]]  # for each column: the codes that occur, in the order of their first rows
 
     @property
@@ -44,11 +46,15 @@ def _in_order_of_appearance(codes: Codes, distinct_count: int) -> list[int]:
         prefix *= 16
 
 
-def _count_partition(features: Sequence[Feature], weighting: Weighting | None, rows: KeptRows) -> AuditCells:
+def _count_partition(
+    features: Sequence[Feature], weighting: Weighting | None, amounts: Amounts | None, rows: KeptRows
+) -> AuditCells:
     backend = rows.backend
     by_record = [rows.codes_of(feature)._replace(size=feature.coding.labels.size) for feature in features]
     cell, by_cell = distinct_rows(by_record, backend)
     sums = sum_weights([cell], weighting, rows.weights, rows.counts, backend)
+    if amounts:
+        sums = np.vstack([sums, amounts.sums_by_cell(cell, rows)])
     pairs = zip(by_record, by_cell, strict=True)
     first_seen = [_in_order_of_appearance(codes, np.unique(cell_codes.values).size) for codes, cell_codes in pairs]
     return AuditCells(by_cell, sums, first_seen)
@@ -61,7 +67,9 @@ def _merge_partitions(parts: list[AuditCells]) -> AuditCells:
     return AuditCells(columns, sums, first_seen)
 
 
-def count_audit_cells(features: Sequence[Feature], scope: Scope, weighting: Weighting | None) -> PassPlan[AuditCells]:
+def count_audit_cells(
+    features: Sequence[Feature], scope: Scope, weighting: Weighting | None, amounts: Amounts | None
+) -> PassPlan[AuditCells]:
     """Return the cells of some features. The sums are integers, so neither partitions nor back end can change them."""
     reader = ScopeReader(scope, columns_of(features))
-    return request_pass(reader, partial(_count_partition, features, weighting), _merge_partitions)
+    return request_pass(reader, partial(_count_partition, features, weighting, amounts), _merge_partitions)

@@ -1,12 +1,13 @@
-"""The explanation of why two groups are selected at different rates: `explain_gap`, on the audit's own codings."""
+"""The explanation of why two groups get different predictions: `explain_gap`, on the audit's own codings."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from ...backends import NUMPY
+from ...common.formatting import list_in_words
 from ...encoding.codebook import Coding
 from ...encoding.privacy import MIN_ROWS
 from ...tables.batched_table import BatchedTable, DerivedTable
@@ -21,7 +22,9 @@ from ..gap.gap_result import Gap
 from .audit_classes import find_label
 from .audit_results import AuditResults
 from .group_table import FAILS
-from .model_outputs import IS_MODEL_OUTPUT, warning_about
+from .model_outputs import IS_MODEL_OUTPUT
+
+MIN_RESTATING_SHARE = 0.1  # A column restates an attribute if it gives the group away in this share of the rows.
 
 
 def _apply_coding(table: Table, coding: Coding) -> np.ndarray:
@@ -35,24 +38,28 @@ class _GapColumns:
     """The recipe for the table that `explain_gap` is given.
 
     The attribute's column holds each record's group as text, and a new target says whether the record is selected.
+    A numeric prediction is the target as it is.
     """
 
     attribute: Coding
     prediction: Coding
-    is_selected: np.ndarray  # [code of the prediction]: 1, 0, or NaN for no prediction
-    target_name: str
+    is_selected: np.ndarray | None  # [code of the prediction]: 1, 0, or NaN for no prediction; None for an amount
+    target_name: Hashable
     copied: list[Hashable]  # the columns that are passed on as they are
     withheld: list[tuple[Coding, np.ndarray]]  # attributes, each with the codes whose records get no group
 
     def new_columns(self, table: Table) -> dict[Hashable, object]:
-        groups, target = object_array([]), np.zeros(0)
+        groups = object_array([])
         if table.rows:
             group_of_code = object_array([*map(label_text, self.attribute.labels), None])
             groups = group_of_code[_apply_coding(table, self.attribute)]
             for coding, codes in self.withheld:
                 groups[np.isin(_apply_coding(table, coding), codes)] = None
-            target = np.append(self.is_selected, np.nan)[_apply_coding(table, self.prediction)]
-        return {self.attribute.name: pd.Series(groups, dtype=object), self.target_name: target}
+        columns: dict[Hashable, object] = {self.attribute.name: pd.Series(groups, dtype=object)}
+        if self.is_selected is not None:
+            codes = _apply_coding(table, self.prediction) if table.rows else np.zeros(0, np.intp)
+            columns[self.target_name] = np.append(self.is_selected, np.nan)[codes]
+        return columns
 
     def columns(self, table: Table) -> dict[Hashable, object]:
         return {name: table[name] for name in self.copied} | self.new_columns(table)
@@ -67,28 +74,33 @@ class _GapColumns:
         return pd.DataFrame({name: pd.Series(column).reset_index(drop=True) for name, column in columns.items()})
 
 
-def _explain_selection_gap(
-    results: AuditResults, attribute: int, class_position: int, between: tuple[Hashable, Hashable]
-) -> Gap:
-    """Return the gap in how often two groups are predicted a class. The truth and the model's output stay out of it."""
+def _gap_without(
+    left_out: Collection[Hashable],
+    results: AuditResults,
+    attribute: int,
+    class_position: int,
+    between: tuple[Hashable, Hashable],
+) -> Gap | None:
+    """Return the gap in two groups' predictions, without the truth and these columns. None if that leaves no column."""
     df = results.df
     audit = results.audit
-    outputs = results.model_outputs.left_out
-    if outputs and not results.can_explain_gaps:
-        raise ValueError(
-            f"Only the model's own output could account for a gap: {outputs}. Add the model's inputs to the table."
-        )
     roles = audit.request.roles
     coding = audit.attributes[attribute].coding
+    features = [name for name in roles.features if name not in (coding.name, *left_out)]
+    if not features:
+        return None
     class_of_code = audit.classes.by_prediction_code
     recipe = _GapColumns(
         attribute=coding,
         prediction=audit.prediction.coding,
         is_selected=np.where(class_of_code < 0, np.nan, class_of_code == class_position),
         target_name=audit.outcome_in_words(audit.classes.names[class_position]),
-        copied=[name for name in [*roles.features, *roles.auxiliary_columns] if name not in (coding.name, *outputs)],
+        copied=[*features, *roles.auxiliary_columns],
         withheld=[(audit.attributes[j].coding, codes) for j, codes in audit.withheld],
     )
+    if audit.amounts:
+        name = audit.prediction.name
+        recipe = replace(recipe, is_selected=None, target_name=name, copied=[*recipe.copied, name])
     table: AnyTable
     if isinstance(df, BatchedTable):
         table = recipe.in_batches(df)
@@ -96,7 +108,7 @@ def _explain_selection_gap(
         table = df.map_partitions(recipe.frame, meta=recipe.frame(without_rows(df)), enforce_metadata=False)
     else:
         table = recipe.columns(Table(df))
-    gap = explain_gap(
+    return explain_gap(
         table,
         recipe.target_name,
         coding.name,
@@ -104,20 +116,74 @@ def _explain_selection_gap(
         id_col=roles.id,
         count_col=roles.count,
         weight_col=roles.weight,
+        target_type="numeric" if audit.amounts else "auto",
         spelling=roles.spelling,
         backend=results.hardware.backend,
         threads=results.hardware.threads,
     )
-    left_out = dict.fromkeys(outputs, IS_MODEL_OUTPUT) | gap.left_out
-    doubts = [warning_about(name) for name in results.model_outputs.doubtful if name not in left_out]
-    return replace(gap, left_out=left_out, doubts=doubts)
+
+
+def _restating_columns(gap: Gap) -> dict[Hashable, str]:
+    """Return each column that has labels of its own for both groups, as Husband and Wife are, with that in words."""
+    labels = gap.unmatched[~gap.unmatched["is_range"] & (gap.unmatched["rows"] >= MIN_ROWS)]
+    found = {}
+    for name in dict.fromkeys(labels["feature"]):
+        own = labels[labels["feature"] == name]
+        commonest = own.drop_duplicates("group")["value"]
+        if len(commonest) == 2 and own["rows"].sum() >= MIN_RESTATING_SHARE * gap.groups["rows"].sum():
+            found[name] = f"restates {gap.by} in values such as {list_in_words(commonest)}"
+    return found
+
+
+def _remainder_in_words(gap: Gap | None) -> str:
+    if gap is None:
+        return "no column is left to account for the gap"
+    return f"the gap between like and like is {gap.with_interval(gap.remainder, gap.remainder_interval)}"
+
+
+def _explain_prediction_gap(
+    results: AuditResults, attribute: int, class_position: int, between: tuple[Hashable, Hashable]
+) -> Gap:
+    """Return the gap in two groups' predictions. Where a column may hide unequal treatment, it is given both ways.
+
+    The model's own output and the columns that restate the attribute are left out, unless the user named them.
+    """
+
+    def without(names: Collection[Hashable]) -> Gap | None:
+        return _gap_without(names, results, attribute, class_position, between)
+
+    left_out = dict.fromkeys(results.model_outputs.left_out, IS_MODEL_OUTPUT)
+    gap = without(left_out)
+    if gap is None:
+        outputs = f" but the model's own output, {list(left_out)}," if left_out else ""
+        raise ValueError(f"The table has no column{outputs} to account for a gap. Add the model's inputs to it.")
+    doubts = []
+    restating = _restating_columns(gap)
+    unnamed = [name for name in restating if name not in results.audit.request.roles.named]
+    if unnamed and (plain := without([*left_out, *unnamed])):
+        doubts.append(f"With {list_in_words(unnamed)}, {_remainder_in_words(gap)}.")
+        left_out |= {name: f"it {restating.pop(name)}" for name in unnamed}
+        gap = plain
+    left_out |= gap.left_out
+    settling = [name for name in results.model_outputs.doubtful if name not in left_out]
+    doubts += [f"{name} {reason}." for name, reason in restating.items()]
+    if settling:
+        subject = f"{list_in_words(settling)} {'almost settles' if len(settling) == 1 else 'each almost settle'}"
+        doubts.append(f"{subject} the prediction alone, and so may be the model's own score, which would hide a bias.")
+    other_way = None
+    if doubtful := list(dict.fromkeys([*restating, *settling])):
+        other_way = without([*left_out, *doubtful])
+        doubts.append(f"Without {list_in_words(doubtful)}, {_remainder_in_words(other_way)}.")
+    doubts = [" ".join(doubts)] if doubts else []
+    return replace(gap, left_out=left_out, doubts=[*gap.doubts, *doubts], without=other_way)
 
 
 def compared_row(results: AuditResults, attribute: Hashable, group: Hashable | None) -> pd.Series | None:
     """Return the row of the group table for the group that is to be compared with an attribute's reference.
 
-    By default it is the one with the widest gap among the groups that fail the four-fifths rule, or else among those
-    that are large enough to judge, or else among all that have `MIN_ROWS`. Return None if there is no such group.
+    By default it is the worst treated among the groups that fail the four-fifths rule, or else among those that are
+    large enough to judge, or else among all that have `MIN_ROWS`. If it is unknown which outcome is wanted, it is the
+    one with the widest gap. Return None if there is no such group.
     """
     table = results.groups[list(results.audit.request.attributes).index(attribute)]
     table = table[(table["group"] != table["reference"]) & (table["target_label"] == results.leading_class)]
@@ -135,7 +201,9 @@ def compared_row(results: AuditResults, attribute: Hashable, group: Hashable | N
         return None
     fails = table["four_fifths"] == FAILS
     is_judged = ~table["too_small"] | fails
-    return table.iloc[np.lexsort([table["selection_rate_gap"].abs(), is_judged, fails])[-1]]
+    gaps = table[f"{results.audit.leading_figure}_gap"]
+    is_worse = (gaps < 0) & results.audit.has_verdicts
+    return table.iloc[np.lexsort([gaps.abs(), is_worse, is_judged, fails])[-1]]
 
 
 def explain_row(results: AuditResults, row: pd.Series) -> Gap:
@@ -145,7 +213,7 @@ def explain_row(results: AuditResults, row: pd.Series) -> Gap:
     assert class_position is not None
     key = attribute, class_position, (row["reference"], row["group"])
     if key not in results.gaps:
-        results.gaps[key] = _explain_selection_gap(results, *key)
+        results.gaps[key] = _explain_prediction_gap(results, *key)
     return results.gaps[key]
 
 
@@ -154,4 +222,5 @@ def widest_gaps(results: AuditResults) -> list[tuple[pd.Series, Gap]]:
     if not results.can_explain_gaps:
         return []
     rows = (compared_row(results, attribute, None) for attribute in results.audit.request.attributes)
-    return [(row, explain_row(results, row)) for row in rows if row is not None and row["selection_rate_gap"]]
+    gap_column = f"{results.audit.leading_figure}_gap"
+    return [(row, explain_row(results, row)) for row in rows if row is not None and row[gap_column]]

@@ -10,31 +10,51 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...encoding.privacy import MIN_ROWS
 from ...results.explained import names_index
 from ...text.labels import label_text, natural_key
 from .audit import Audit, Crosstab
-from .rates import class_rates
+from .rates import FOUR_FIFTHS, Rate, class_rates
 
 RATE_BY_CRITERION = {"independence": "selection_rate", "separation": "true_positive_rate", "sufficiency": "precision"}
 GRADE_LIMITS = {"A+": 0.02, "A": 0.05, "B": 0.08, "C": 0.15, "D": 0.25, "E": 1.0}  # each grade's highest score
 NOT_MEASURABLE = "not measurable"
+TOO_SMALL = "too small"
 _INFO_KEYS = ["sensitive_feature", "sensitive_value", "is_binary_sensitive_feature", "target_label"]
 
 
-def grade(score: float) -> str:
+def grade(score: float, is_judged: bool = True) -> str:
     """Return a score's grade. A score on a limit, such as 0.05, gets the better grade however its float rounds."""
     if math.isnan(score):
         return NOT_MEASURABLE
-    return next((name for name, limit in GRADE_LIMITS.items() if score <= limit + 1e-12), "E")
+    return (
+        next((name for name, limit in GRADE_LIMITS.items() if score <= limit + 1e-12), "E") if is_judged else TOO_SMALL
+    )
+
+
+def _good_direction(audit: Audit, criterion: str, class_position: int) -> int:
+    """Return 1 if a higher rate is better for a group, −1 if it is worse, and 0 if that is unknown.
+
+    A higher precision for the favourable class is worse: it shows that the group is held to a stricter standard.
+    """
+    favourable, is_binary = audit.classes.favourable, len(audit.classes.names) == 2
+    direction = 0 if favourable is None else 1 if class_position == favourable else -is_binary
+    return -direction if criterion == "sufficiency" else direction
+
+
+def _is_clearly_worse(rate: Rate, rest: Rate, direction: int) -> np.ndarray:
+    """Return which groups get the good outcome under four fifths as often as the rest, even at the intervals' ends."""
+    (low, high), (rest_low, rest_high) = rate.interval, rest.interval
+    is_lower, is_higher = high < FOUR_FIFTHS * rest_low, 1 - low < FOUR_FIFTHS * (1 - rest_high)
+    return (is_lower & (direction >= 0)) | (is_higher & (direction <= 0))
 
 
 def scores_by_group(audit: Audit, crosstab: Crosstab, min_rows: int) -> pd.DataFrame:
     """Return a table with a row for each class and, within it, each group.
 
-    Each criterion has five columns, which start with its name: `score`, `score_weight`, the group's `rate`, the rate of
-    the `rest`, and `is_sure`. A score is sure if it rests on `min_rows`, is significant, or comes from a rate of 0
-    where at least one case was to be expected.
+    Each criterion has six columns, which start with its name: `score`, `score_weight`, the group's `rate`, the rate of
+    the `rest`, `harm` and `is_judged`. The harm is how much worse the group's rate is than that of all rows. It is the
+    score if no class is known to be favourable, and NaN for a class that is neither that one nor the only other. A
+    score is judged if both rates rest on `min_rows`, or the group is clearly treated worse.
     """
     sums = crosstab.sums
     rest_sums = sums.sum(axis=1, keepdims=True) - sums
@@ -43,6 +63,7 @@ def scores_by_group(audit: Audit, crosstab: Crosstab, min_rows: int) -> pd.DataF
     for class_position, label in enumerate(audit.classes.names):
         group_rates = class_rates(audit, sums, class_position)
         rest_rates = class_rates(audit, rest_sums, class_position)
+        overall_rates = class_rates(audit, sums.sum(axis=1, keepdims=True), class_position)
         predicted_share = weight_sum[:, :, class_position].sum(axis=1) / weight_sum.sum()
         true_share = weight_sum[:, class_position].sum(axis=1) / weight_sum.sum()
         columns: dict[str, object] = {
@@ -52,11 +73,14 @@ def scores_by_group(audit: Audit, crosstab: Crosstab, min_rows: int) -> pd.DataF
         }
         for criterion, rate_name in RATE_BY_CRITERION.items():
             rate, rest = group_rates[rate_name], rest_rates[rate_name]
-            low, high = rate.gap_interval(rest)
-            is_shut_out = (rate.value == 0) & (rate.evidence >= MIN_ROWS) & (rate.evidence * rest.value >= 1)
-            columns[f"{criterion}_score"] = np.abs(rate.value - rest.value)
+            direction = _good_direction(audit, criterion, class_position)
+            score = np.abs(rate.value - rest.value)
+            harm = (overall_rates[rate_name].value - rate.value) * (direction or np.nan)
+            is_large = np.minimum(rate.evidence, rest.evidence) >= min_rows
+            columns[f"{criterion}_score"] = score
             columns[f"{criterion}_score_weight"] = true_share if criterion == "sufficiency" else predicted_share
-            columns[f"{criterion}_is_sure"] = (rate.evidence >= min_rows) | (low > 0) | (high < 0) | is_shut_out
+            columns[f"{criterion}_harm"] = harm if audit.has_verdicts else score
+            columns[f"{criterion}_is_judged"] = is_large | _is_clearly_worse(rate, rest, direction)
             columns[f"{criterion}_rate"] = rate.value
             columns[f"{criterion}_rest"] = rest.value
         tables.append(pd.DataFrame(columns))
@@ -70,28 +94,31 @@ def info_table(crosstab: Crosstab, scores: pd.DataFrame) -> pd.DataFrame:
     """
     is_binary = len(crosstab.groups) == 2
     if is_binary:
-        weight_columns = [f"{criterion}_score_weight" for criterion in RATE_BY_CRITERION]
-        weights = {name: scores[name].to_numpy().reshape(-1, 2).sum(axis=1) for name in weight_columns}
-        scores = scores[::2].assign(sensitive_value=" | ".join(map(label_text, crosstab.groups)), **weights)
+        summed = [f"{criterion}_{part}" for criterion in RATE_BY_CRITERION for part in ("score_weight", "is_judged")]
+        of_both = {name: scores[name].to_numpy().reshape(-1, 2).sum(axis=1) for name in summed}
+        scores = scores[::2].assign(sensitive_value=" | ".join(map(label_text, crosstab.groups)), **of_both)
     scores = scores.assign(sensitive_feature=[crosstab.name] * len(scores), is_binary_sensitive_feature=is_binary)
-    grades = {f"{criterion}_category": scores[f"{criterion}_score"].map(grade) for criterion in RATE_BY_CRITERION}
+    grades = {
+        f"{criterion}_category": list(map(grade, scores[f"{criterion}_score"], scores[f"{criterion}_is_judged"]))
+        for criterion in RATE_BY_CRITERION
+    }
     suffixes = "score", "category", "score_weight"
     columns = [f"{criterion}_{suffix}" for criterion in RATE_BY_CRITERION for suffix in suffixes]
     return scores.assign(**grades)[[*_INFO_KEYS, *columns]]
 
 
 def worst_row(scores: pd.DataFrame, criterion: str, favourable: Hashable | None) -> pd.Series | None:
-    """Return the row of `scores_by_group` with a criterion's highest sure score or, if none is sure, its highest.
+    """Return the row of `scores_by_group` for the worst treated group that is judged, or None if there is none.
 
-    A tie goes to the favourable class, and then to the group with the lower rate. Return None if no score is known.
+    A tie goes to the favourable class, and then to the group with the lower rate.
     """
-    scores = scores[scores[f"{criterion}_score"].notna()]
+    harm = scores[f"{criterion}_harm"].round(12)
+    scores = scores[scores[f"{criterion}_is_judged"] & (harm >= 0)]
     if scores.empty:
         return None
     keys = pd.DataFrame(
         {
-            "is_sure": scores[f"{criterion}_is_sure"],
-            "score": scores[f"{criterion}_score"].round(12),
+            "harm": harm[scores.index],
             "is_favourable": [favourable is not None and label == favourable for label in scores["target_label"]],
             "has_lower_rate": scores[f"{criterion}_rate"] < scores[f"{criterion}_rest"],
         }
@@ -112,13 +139,14 @@ def global_row(crosstab: Crosstab, scores: pd.DataFrame, favourable: Hashable | 
     for criterion in RATE_BY_CRITERION:
         score = _weighted_mean(info[f"{criterion}_score"], info[f"{criterion}_score_weight"])
         row[f"{criterion}_global_score"] = score
-        row[f"{criterion}_category"] = grade(score)
+        row[f"{criterion}_category"] = grade(score, scores[f"{criterion}_is_judged"].any())
     for criterion in RATE_BY_CRITERION:
         worst = worst_row(scores, criterion, favourable)
         score = math.nan if worst is None else worst[f"{criterion}_score"]
         row[f"{criterion}_worst_group"] = None if worst is None else worst["sensitive_value"]
         row[f"{criterion}_worst_score"] = score
-        row[f"{criterion}_worst_category"] = grade(score)
+        is_measured = scores[f"{criterion}_score"].notna().any()
+        row[f"{criterion}_worst_category"] = TOO_SMALL if worst is None and is_measured else grade(score)
     return row
 
 

@@ -1,4 +1,4 @@
-"""The table of `Fairness.groups`: each group's rates, compared with those of a reference group."""
+"""The table of `Fairness.groups`: each group's rates or means, compared with those of a reference group."""
 
 import math
 from collections.abc import Collection, Hashable
@@ -11,18 +11,16 @@ from ...tables.table import suggest_name
 from ...text.labels import MISSING
 from .audit import Audit, Crosstab
 from .audit_classes import find_label
-from .criteria import NOT_MEASURABLE
-from .rates import Rate, class_rates, ratio_or_nan
+from .criteria import NOT_MEASURABLE, TOO_SMALL
+from .rates import FOUR_FIFTHS, Rate, group_figures, ratio_or_nan
 
-FOUR_FIFTHS = 0.8
 MIN_REFERENCE_ROWS = 10  # A group under `min_rows` needs this many to become the reference, however clearly it leads.
 
-# The verdicts in the column `four_fifths`, besides `NOT_MEASURABLE`.
+# The verdicts in the column `four_fifths`, besides `NOT_MEASURABLE` and `TOO_SMALL`.
 REFERENCE = "reference"
 PASSES = "passes"
 FAILS = "fails"
 MAY_BE_CHANCE = "may be chance"
-TOO_SMALL = "too small"
 NO_VERDICT = "no verdict"
 
 
@@ -81,13 +79,15 @@ def _four_fifths_verdicts(selection: Rate, reference_position: int, is_large: np
 def _table_of_class(
     audit: Audit, crosstab: Crosstab, class_position: int, min_rows: int, reference_name: Hashable | None
 ) -> pd.DataFrame:
-    rates = class_rates(audit, crosstab.sums, class_position)
-    selection = rates["selection_rate"]
+    rates = group_figures(audit, crosstab.sums, class_position)
+    selection = rates[audit.leading_figure]
     is_large = selection.evidence >= min_rows
-    if reference_name is None:
-        reference = _default_reference(crosstab, selection, is_large)
-    else:
+    if reference_name is not None:
         reference = _find_reference(crosstab, reference_name)
+    elif audit.amounts:  # A higher amount may be better or worse, so the largest group is taken.
+        reference = int(np.lexsort([selection.evidence, crosstab.is_answer])[-1])
+    else:
+        reference = _default_reference(crosstab, selection, is_large)
     groups = pd.Series(crosstab.group_names, dtype=object)
     label = audit.classes.names[class_position]
     columns = {
@@ -100,19 +100,18 @@ def _table_of_class(
         "reference": pd.Series([groups[reference]] * groups.size, dtype=object),
         "four_fifths": _four_fifths_verdicts(selection, reference, is_large) if audit.has_verdicts else NO_VERDICT,
     }
-    if audit.request.truth is None:
-        rates = {"selection_rate": selection}
     for name, rate in rates.items():
         reference_rate = rate.repeated(reference)
         columns[name] = rate.value
         columns[f"{name}_low"], columns[f"{name}_high"] = rate.interval
         columns[f"{name}_gap"] = rate.value - reference_rate.value
-        if rate is selection:
+        if rate is selection or audit.amounts:
             gap_low, gap_high = rate.gap_interval(reference_rate)
             is_other = np.arange(groups.size) != reference  # The reference's gap to itself is exactly 0.
-            columns[f"{name}_gap_low"] = gap_low * is_other
-            columns[f"{name}_gap_high"] = gap_high * is_other
-        columns[f"{name}_ratio"] = ratio_or_nan(rate.value, reference_rate.value)
+            columns[f"{name}_gap_low"] = np.where(is_other, gap_low, 0.0)
+            columns[f"{name}_gap_high"] = np.where(is_other, gap_high, 0.0)
+        if name != "mean_error":
+            columns[f"{name}_ratio"] = ratio_or_nan(rate.value, reference_rate.value)
     return pd.DataFrame(columns)
 
 

@@ -15,14 +15,13 @@ import pandas as pd
 from ...encoding.features import ColumnOptions, Feature, columns_of
 from ...encoding.weights import Weighting
 from ...profiling.decimal_marks import MarkFinder
-from ...profiling.feature_coding import CodingContext, decide_column
+from ...profiling.feature_coding import CodingContext, code_every_value, decide_column
 from ...profiling.scope import KeptRows, ScopeReader
 from ...tables.group_sums import group_sums, merge_sums
 from ...tables.source import PassPlan, Source, request_pass
 from ...text.identifiers import is_id_name
 from ..typed_table import typed_table
 from .audit import Audit
-from .audit_coding import code_every_value
 
 BIN_COUNT = 20  # for a column of amounts
 MAX_VALUES = 20_000  # A column with no more distinct values is also tried value by value.

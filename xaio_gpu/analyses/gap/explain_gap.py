@@ -1,55 +1,81 @@
-"""`explain_gap`: why the mean target differs between two groups or periods.
+"""`explain_gap`: why a mean, a ratio or a total differs between groups or periods."""
 
-It takes a fit's steps as far as the patterns, on the rows of the two groups, and then decomposes their sums.
-"""
-
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from ...backends import Runner
 from ...common.errors import Option, OptionError
 from ...common.options import check_choice
-from ...counting.coded_rows import PatternRowReader
-from ...counting.patterns import Patterns, game_positions, patterns_of
-from ...encoding.features import Feature, columns_of
+from ...encoding.features import Feature
 from ...encoding.roles import Bins, Groups, Names, Roles, assign_roles
 from ...encoding.target_form import TARGET_TYPES, TargetForm
 from ...parameters import Parameters
 from ...profiling.opening import open_source
-from ...profiling.scope import KeptRows, ScopeReader
 from ...profiling.target_profile import TargetProfile, profile_target
 from ...tables.batched_table import open_table
 from ...tables.frames import AnyTable
-from ...tables.group_sums import group_sums
 from ...tables.separate_target import check_rows_if_known
-from ...tables.source import Source, add_up, changed_between_passes_error, request_pass
+from ...tables.source import Source
 from ...tables.table import Table
 from ...text.spelling import SpellingOption
-from ..moments import sum_buckets
-from ..segments.segment_table import SearchOptions, SearchSpace
+from ..segments.segment_table import SearchOptions
 from ..target_class import find_class
-from .decomposition import GapDecomposer
+from ..typed_table import typed_table
+from .compared_columns import with_a_bin_for_each
+from .episodes import find_episodes
+from .gap_groups import Between, GapGroups, check_between, find_groups
 from .gap_result import Gap
-from .pair import GroupPair, check_between, find_pair
-from .studied_features import MAX_FORCED, MAX_SEGMENT_FEATURES, StudiedFeatures, choose_studied_features
+from .gap_sums import TargetSummer
+from .gap_tables import episode_table
+from .pair_analysis import GapRequest, PairAnalysis
+
+MEASURES = ("mean", "total")
+_STEP_FIGURES = ("gap", "low", "high", "volume", "mix", "remainder")
+_PERIOD_DTYPES = {
+    "period": object,
+    "rows": np.int64,
+    "value": float,
+    **dict.fromkeys(_STEP_FIGURES, float),
+    "step": object,
+}
 
 
-def _roles_without_by(roles: Roles, by: Hashable) -> Roles:
-    """Return the roles without `by` as a feature. If the user listed too many features, they become mere candidates."""
-    if by in {*roles.targets, roles.count, roles.weight, *roles.named}:
-        raise ValueError(
-            f"Column {by!r} names the groups, so it cannot also be the target, the count, the weight or a feature. "
-            "Give it just one role."
-        )
-    roles = replace(roles, features={name: options for name, options in roles.features.items() if name != by})
-    if not roles.features:
+def _roles_of_gap(roles: Roles, table: Table, by: Hashable, per: Hashable | None) -> Roles:
+    """Return the roles with `by` and `per` in theirs, and not among the features."""
+    taken = {*roles.targets, roles.count, roles.weight, *roles.named}
+    for name, role, others in ((by, "names the groups", taken), (per, "divides the target", {*taken, by})):
+        if name is not None and name in others:
+            raise ValueError(
+                f"Column {name!r} {role}, so it cannot also be the target, the count, the weight or a feature. "
+                "Give it just one role."
+            )
+    features = {name: options for name, options in roles.features.items() if name not in (by, per)}
+    if not features:
         raise ValueError(f"The table has no column but the target and {by!r}. Give at least one feature.")
-    if roles.has_feature_list and roles.candidate_count > MAX_FORCED:
-        return replace(roles, has_feature_list=False)
-    return roles
+    if per is not None and table.holds_text(per):
+        roles = replace(roles, text_columns={*roles.text_columns, per})
+    return replace(roles, features=features, per=per)
+
+
+def _profile(
+    source: Source, roles: Roles, groups: GapGroups, target_type: str, target_class: Hashable | None, measure: str
+) -> TargetProfile:
+    """Return the profile of the groups' target. A few whole numbers, such as a rating, are taken for an amount."""
+    if roles.per is not None:
+        if target_type not in ("auto", "numeric") or target_class is not None:
+            raise OptionError("With ", Option("per"), ", the target is an amount. Give it no other type, and no class.")
+        target_type = "numeric"
+    profile = profile_target(source, roles, target_type, False, True, within=groups.coding)
+    names = profile.form.names
+    is_rating = all(type(name) is int for name in names) and (
+        len(names) > 2 or (measure == "total" and names != [0, 1])
+    )
+    if target_type == "auto" and target_class is None and profile.form.has_label_column and is_rating:
+        return profile_target(source, roles, "numeric", False, True, within=groups.coding)
+    return profile
 
 
 def _compared_class(form: TargetForm, name: Hashable | None) -> int:
@@ -62,63 +88,53 @@ def _compared_class(form: TargetForm, name: Hashable | None) -> int:
     return find_class(form, name)
 
 
-def _count_group_rows(by: Feature, rows: KeptRows) -> np.ndarray:
-    (counts,) = group_sums([rows.codes_of(by)._replace(size=2)], [None], rows.counts, rows.backend)
-    rows.forget_codes()
-    return counts
+def _step_figures(step: Gap | None) -> dict[str, object]:
+    if step is None:
+        return {**dict.fromkeys(_STEP_FIGURES, math.nan), "step": None}
+    figures = step.gap, *step.gap_interval, step.volume, step.mix["contribution"].sum(), step.remainder
+    return {**dict(zip(_STEP_FIGURES, figures, strict=True)), "step": step}
 
 
-def _all_group_rows(source: Source, pair: GroupPair, profile: TargetProfile) -> np.ndarray:
-    """Return the number of rows in each group, including those that have no target."""
-    scope = replace(profile.scope, target=None)
-    return source.answer(request_pass(scope, partial(_count_group_rows, Feature(pair.coding)), add_up))
+def _over_periods(request: GapRequest, groups: GapGroups, profile: TargetProfile, options: SearchOptions) -> Gap:
+    """Return the gap from the first of many periods to the last, with each step between them."""
+    source, form = request.source, profile.form
+    summer = TargetSummer(profile, request.class_position, Feature(groups.coding))
+    moments = source.answer(summer.moments_by(summer.by))
+    last = len(groups.names) - 1
+    groups.pair(0, last).check_sizes(moments.rows[[0, last]], is_weighted=request.roles.weight is not None)
 
+    def between(first: int, second: int, search_options: SearchOptions | None) -> Gap:
+        pair = groups.pair(first, second)
+        return PairAnalysis(request, pair, profile.within(source, pair.coding)).gap(search_options)
 
-def _distinct_patterns(features: Sequence[Feature], rows: KeptRows) -> Patterns:
-    return patterns_of(rows, features)[1]
-
-
-def _build_decomposer(
-    source: Source,
-    studied: StudiedFeatures,
-    pair: GroupPair,
-    profile: TargetProfile,
-    class_position: int,
-    runner: Runner,
-) -> GapDecomposer:
-    """Count the patterns of the group and the studied features. The result needs no further pass over the rows."""
-    features = [studied.by, *studied.features, *studied.refined]
-    reader = ScopeReader(profile.scope, columns_of(features))
-    patterns = source.answer(request_pass(reader, partial(_distinct_patterns, features), Patterns.merge))
-    rows = source.keep(PatternRowReader(profile, features, None, patterns))
-    buckets = sum_buckets(rows, patterns.size, profile.fixed_point, class_position, runner)
-    if buckets.moments.rows.sum() != profile.counts.rows:
-        raise changed_between_passes_error("The number of rows")
-    group, *codes = patterns.codes[game_positions(features)].astype(np.intp)
-    codings = [feature.coding for feature in studied.features]
-    coarse_codes = np.reshape(codes[: len(codings)], (-1, patterns.size))
-    # A refined feature comes later, so it replaces the coarse one of the same name.
-    finest = {feature.name: (feature.coding, column) for feature, column in zip(features[1:], codes, strict=True)}
-    return GapDecomposer(
-        pair=pair,
-        form=profile.form,
-        class_position=class_position,
-        space=SearchSpace(codings, coarse_codes, studied.column_count, studied.redundancy),
-        finest=list(finest.values()),
-        group=group,
-        halves=buckets.halves(patterns.size),
-        terms=studied.terms,
-        are_named=studied.are_named,
-        all_rows=_all_group_rows(source, pair, profile),
-    )
+    values = form.low + form.scale * moments.mean if form.kind == "numeric" else moments.mean
+    if request.measure == "total":
+        values = values * moments.weight_sum * source.answer(summer.max_weight())
+    gap = between(0, last, options)
+    rows: list[dict] = []
+    for position, name in enumerate(groups.names):
+        ends = moments.take(np.array([position - 1, position]))
+        can_split = position > 0 and ends.rows.min() >= 2 and ends.summed().variance > 0
+        step = between(position - 1, position, None) if can_split else None
+        value = values[position] if moments.rows[position] else math.nan
+        row = {"period": name, "rows": moments.rows[position], "value": value, **_step_figures(step)}
+        rows.append(row if step or not position else row | {"gap": value - rows[-1]["value"]})
+    changes = gap.changes
+    if groups.dates is not None:
+        starts = groups.day_starts
+        series = request.daily_series(summer, with_a_bin_for_each(Feature(groups.dates), starts), starts)
+        changes = episode_table(find_episodes(series)[0])
+    return replace(gap, periods=typed_table(rows, _PERIOD_DTYPES), changes=changes)
 
 
 def explain_gap(
     df: AnyTable,
     target: Hashable,
     by: Hashable,
-    between: Sequence[Hashable] | None = None,
+    between: Between = None,
     *,
+    measure: str = "mean",
+    per: Hashable | None = None,
     feature_cols: Names | None = None,
     target_class: Hashable | None = None,
     id_col: Hashable | None = None,
@@ -134,11 +150,12 @@ def explain_gap(
     backend: str = "auto",
     threads: int | None = None,
 ) -> Gap:
-    """Explain why the mean of a target differs between two groups or periods.
+    """Explain why the mean, the ratio or the total of a target differs between two groups or periods.
 
-    The gap is the second group's mean minus the first's, and is split in two (Kitagawa's decomposition). The *mix*
-    comes from the groups' different make-up, and is shared among the features by their Shapley values. The *remainder*
-    is the gap between rows with the same feature values, which the output calls "between like and like".
+    The gap is the second group's figure minus the first's (Kitagawa's decomposition). The *mix* comes from the groups'
+    different make-up, and is shared among the features by their Shapley values. The *remainder* is the gap between rows
+    with the same feature values, which the output calls "between like and like". A total also changes with its
+    *volume*.
 
     The split describes association, not cause. A feature that the group itself affects still counts as make-up, so
     leave it out if you do not want it to account for the gap.
@@ -148,12 +165,15 @@ def explain_gap(
         target: The column whose mean or rate is compared.
         by: The column that holds the groups.
         between: The first and the second group: two values of `by` or, if it holds dates, two periods such as
-            "2024-05" and "2024Q3". You can omit it if the column has just two values.
-        feature_cols: The features to compare on. If you name up to 20, the mix uses them all. Otherwise it uses those
-            that affect the target and differ between the groups. A column that does little but tell the groups apart
-            is always left out.
+            "2024-05", "2024-W19", "2024Q3" or ("2024-05-01", "2024-05-14"). With more than two, the result also has
+            each step from one to the next. For dates, "day", "week", "month", "quarter" or "year" stands for all such
+            periods. You can omit it if the column has just two values, or holds dates.
+        measure: "mean" compares the target's mean or rate, and "total" its sum.
+        per: A column by whose sum the target's sum is divided, as orders are by visits. It is then the volume.
+        feature_cols: The features to compare on. By default, all other columns. One that only tells the groups apart is
+            always left out.
         target_class: The class whose rate is compared. Of two classes, the default is the "yes". Of more, it is
-            required.
+            required, unless they are numbers such as ratings, whose mean is then compared.
         id_col: The column that identifies the rows. Rows that share an id count as less evidence.
         count_col: In an aggregated table, the column that says how many rows each record stands for.
         weight_col: The column of weights, by which every mean and share is weighted.
@@ -175,13 +195,15 @@ def explain_gap(
             table.
     """
     hardware = Parameters(backend=backend, threads=threads)._checked_options().hardware
-    search_options = SearchOptions.of("both", max_conditions, min_rows, top, MAX_SEGMENT_FEATURES)
+    search_options = SearchOptions.of("both", max_conditions, min_rows, top)
+    measure = check_choice("measure", measure, MEASURES)
     target_type = check_choice("target_type", target_type, TARGET_TYPES)
     check_between(between)
     df = open_table(df, hardware)
     table = Table.of(df)
     check_rows_if_known(df, table)
     table.check_columns([by], "by")
+    table.check_columns([] if per is None else [per], "per")
     roles = assign_roles(
         table,
         feature_cols,
@@ -193,12 +215,12 @@ def explain_gap(
         groups=groups,
         spelling=spelling,
     )
-    roles = _roles_without_by(roles, by)
+    roles = _roles_of_gap(roles, table, by, per)
     with Runner(hardware) as runner:
         source = open_source(df, table, roles, hardware, runner, [by])
-        pair = find_pair(source, by, between, roles)
-        profile = profile_target(source, roles, target_type, False, True, within=pair.coding)
-        class_position = _compared_class(profile.form, target_class)
-        studied = choose_studied_features(source, roles, pair, profile, class_position, runner)
-        decomposer = _build_decomposer(source, studied, pair, profile, class_position, runner)
-    return decomposer.decompose(search_options, studied.left_out)
+        compared = find_groups(source, by, between, roles)
+        profile = _profile(source, roles, compared, target_type, target_class, measure)
+        request = GapRequest(source, roles, runner, _compared_class(profile.form, target_class), measure)
+        if len(compared.names) > 2:
+            return _over_periods(request, compared, profile, search_options)
+        return PairAnalysis(request, compared, profile).gap(search_options)

@@ -117,13 +117,13 @@ class _SegmentTester:
             margins.append(score - self._search.parent_threshold(len(masks)))
         return margins
 
-    def _split_strata(self, patterns: np.ndarray) -> None:
-        """Split every stratum into its patterns inside a new segment and those outside it."""
-        keys = 2 * self._stratum
-        keys[patterns] += 1
-        is_used = np.bincount(keys) > 0
-        self._stratum = (is_used.cumsum() - 1)[keys]
-        self._strata = self._whole.grouped(self._stratum, int(is_used.sum()))
+    def _split_strata(self, patterns: np.ndarray, inside: Moments) -> None:
+        """Split every stratum into its patterns outside a new segment and those inside it, whose moments are given."""
+        self._stratum[patterns] += inside.rows.size
+        parts = Moments(*map(np.append, self._strata.without(inside), inside))
+        is_used = np.bincount(self._stratum, minlength=parts.rows.size) > 0
+        self._stratum = (is_used.cumsum() - 1)[self._stratum]
+        self._strata = parts.take(np.flatnonzero(is_used))
 
     def confirm(self, box: Box) -> Segment | None:
         """Return the box as a segment, which later boxes must then add to, or None if it fails a test."""
@@ -160,7 +160,7 @@ class _SegmentTester:
         if sign * (nearer_end - self._overall.mean) <= 0:
             return None
 
-        self._split_strata(patterns)
+        self._split_strata(patterns, by_stratum)
         if not is_beyond_doubt:
             measured = _without_selection_bias(measured, float(sign), min(math.sqrt(2) * margin, held_out_margin))
         return Segment(box, patterns, inside, measured, is_beyond_doubt)

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...analyses.drift import STABLE_PSI, drift_in_words
-from ...analyses.gap.gap_result import Gap, excludes_zero
-from ...common.formatting import count_in_words, list_in_words, share_in_words
+from ...analyses.drift.drift_result import STABLE_PSI, Drift
+from ...analyses.gap.estimates import may_be_chance
+from ...analyses.gap.gap_result import Gap
+from ...common.formatting import NumberFormat, count_in_words, list_in_words, share_in_words
 from ...encoding.privacy import MIN_ROWS
 from ..theme import tone_of
 from . import components, html
@@ -19,10 +20,9 @@ GAP_METHOD = (
     "association, not cause. A likely range is a 95% interval."
 )
 DRIFT_METHOD = (
-    "PSI is the population stability index, over the fit's values or bins. "
-    f"Lenders take under {STABLE_PSI} for stable, "
-    "and over 0.25 for a large shift. A column has drifted if its PSI is too high even without what chance adds to "
-    "it. Each column is looked at by itself."
+    f"PSI is the population stability index, over a column's values or deciles. Lenders take under {STABLE_PSI} for "
+    "stable, and over 0.25 for a large shift. A column has drifted if it has shifted by more than chance would, and "
+    "either its PSI is too high or its shift moves the expected outcome."
 )
 
 
@@ -32,8 +32,8 @@ def gap_waterfall(gap: Gap) -> Html:
     bars = []
     total = 0.0
     for name, size, (low, high) in gap.steps():
-        remark = f"Likely range: {number_format.range(low, high, are_changes=True)}."
-        if not excludes_zero((low, high)) and number_format.number(low) != number_format.number(high):
+        remark = f"Likely range: {number_format.range(low, high, are_changes=True)}." if low <= high else ""
+        if may_be_chance((low, high)) and number_format.number(low) != number_format.number(high):
             remark += " It may be chance."
         bars.append(Bar(name, total, total + size, number_format.change(size), tone_of(size), remark, mark=0))
         total += size
@@ -47,7 +47,7 @@ def _groups_section(gap: Gap) -> Html:
         [
             name,
             f"{group.rows:,}",
-            gap.mean_format.mean(group.mean),
+            gap.mean_format.mean(getattr(group, gap.measure)),
             f"{group.unmatched_rows:,}",
             f"{group.rows_without_target:,}",
         ]
@@ -56,7 +56,7 @@ def _groups_section(gap: Gap) -> Html:
     headings = [
         "Group",
         "Rows",
-        "Rate" if gap.number_format.is_chance else "Average",
+        "Total" if gap.measure == "total" else "Rate" if gap.number_format.is_chance else "Average",
         "With no counterpart",
         "With no target, left out",
     ]
@@ -80,8 +80,10 @@ def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
     opening, *others = gap.sentences
     segments: html.Content = tag("p", "No group of rows differs from the others by more than chance.")
     if len(gap.segments):
-        legend = f"Each group's gap between similar rows, against {gap.number_format.change(gap.remainder)} overall."
-        segments = components.segment_bars(gap.segments, gap.number_format, legend)
+        number_format = NumberFormat.for_sizes(gap.target.units == "probability", *gap.segments["mean"])
+        overall = number_format.change(gap.segments["overall"].iloc[0])
+        legend = f"Each group's gap between similar rows, against {overall} overall."
+        segments = components.segment_bars(gap.segments, number_format, legend)
     first, second = gap.groups_in_words
     html.write_page(
         path,
@@ -100,17 +102,8 @@ def write_gap(path: Path, gap: Gap, facts: Facts) -> None:
     )
 
 
-def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
-    """Write the page for a table from `Explainer.drift`. Raise ValueError if under MIN_ROWS rows are new."""
-    rows = int(table["rows"].iloc[0])
-    if rows < MIN_ROWS:
-        raise ValueError(
-            f"There are just {count_in_words(rows, 'new row')}, which a report would give away. "
-            "Run again without --report."
-        )
-    drifted = table["feature"][table["drifted"]]
-    verb = "has" if len(drifted) == 1 else "have"
-    finding = f"Of {count_in_words(len(table), 'explained column')}, {list_in_words(drifted)} {verb} drifted."
+def _column_sections(table: pd.DataFrame) -> list[Html]:
+    """Return the sections on how far each column has shifted, and on its odd values."""
     bars = [
         Bar(
             str(row.feature),
@@ -127,10 +120,7 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
         [str(row.feature), *map(share_in_words, (row.missing, row.unseen, row.out_of_range))]
         for row in table.itertuples()
     ]
-    html.write_page(
-        path,
-        "What has drifted?",
-        components.lead(finding if len(drifted) else drift_in_words(table)[0], name="finding"),
+    return [
         components.section(
             "shifts",
             "How far has each column shifted?",
@@ -144,5 +134,30 @@ def write_drift(path: Path, table: pd.DataFrame, facts: Facts) -> None:
             "How many new rows have odd values?",
             components.table(["Column", "Missing", "Never seen", "Out of range"], shares, stacks=False),
         ),
-        components.provenance({"Rows compared": f"{rows:,}", **facts}, components.note(DRIFT_METHOD)),
-    )
+    ]
+
+
+def write_drift(path: Path, drift: Drift, facts: Facts) -> None:
+    """Write the page for a result of `Explainer.drift`. Raise ValueError if any group has under MIN_ROWS new rows."""
+    rows = drift.totals["rows"]
+    if rows.min() < MIN_ROWS:
+        raise ValueError(
+            f"There are just {count_in_words(rows.min(), 'new row')}{' in a group' if 'group' in drift else ''}, "
+            "which a report would give away. Run again without --report."
+        )
+    table = drift[drift["psi"].notna()]
+    drifted = table["feature"][table["drifted"]].unique()
+    finding = drift.sentences[-1] if "group" not in drift else "No column has drifted in any group."
+    if len(drifted):
+        columns = count_in_words(table["feature"].nunique(), "column")
+        finding = f"Of {columns}, {list_in_words(drifted)} {'has' if len(drifted) == 1 else 'have'} drifted."
+    if "group" in drift:
+        by_group = (tag("p", sentence) for sentence in drift.sentences)
+        parts = [
+            components.lead(finding, name="finding"),
+            components.section("groups", "How does each group compare with the fit?", by_group),
+        ]
+    else:
+        parts = [components.lead(drift["summary"].iloc[0], name="finding"), tag("p", finding), *_column_sections(table)]
+    provenance = components.provenance({"Rows compared": f"{rows.sum():,}", **facts}, components.note(DRIFT_METHOD))
+    html.write_page(path, "What has drifted?", *parts, provenance)

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ...analyses.fairness.group_table import FAILS, FOUR_FIFTHS, MAY_BE_CHANCE, NO_VERDICT, PASSES, REFERENCE, TOO_SMALL
+from ...analyses.fairness.criteria import TOO_SMALL
+from ...analyses.fairness.group_table import FAILS, MAY_BE_CHANCE, NO_VERDICT, PASSES, REFERENCE
+from ...analyses.fairness.rates import FOUR_FIFTHS
 from ...analyses.gap.gap_result import Gap
 from ...common.formatting import count_in_words, share_in_words
 from ...encoding.privacy import MIN_ROWS
+from ..amount_audit_text import FIGURE_NAMES, figure_format
 from . import components, html
 from .analysis_pages import gap_waterfall
 from .components import Bar, Facts
@@ -32,11 +35,11 @@ _VERDICTS = {
     TOO_SMALL: ("grey", "It is too small to judge."),
     NO_VERDICT: ("size", ""),
 }
-METHOD = (
+HIDDEN_GROUPS = f"Groups of under {MIN_ROWS} rows are not shown, nor are any that would give them away."
+GRADING = (
     "Independence compares how often a group gets a prediction with how often all other rows do. Separation does so "
     "among the rows that truly are of that class, and sufficiency compares how often the prediction is right. A grade "
-    "goes by that gap: A+ up to 2 points, A to 5, B to 8, C to 15, D to 25, and E beyond. A likely range is a 95% "
-    "interval."
+    "goes by that gap: A+ up to 2 points, A to 5, B to 8, C to 15, D to 25, and E beyond."
 )
 
 
@@ -74,17 +77,49 @@ def _error_rate_text(group: dict, name: str) -> str:
     return f"{share_in_words(group[name])} ({_interval_text(group, name)})"
 
 
+def _amount_content(name: str, table: pd.DataFrame) -> Iterator[Content]:
+    """Yield the groups' means of the prediction `name` and, if the true amounts are known, their errors."""
+    shown = table[table["is_shown"]]
+    formats = {figure: figure_format(shown, figure) for figure in FIGURE_NAMES if figure in table}
+    groups = shown.to_dict("records")
+
+    def likely_range(group: dict, figure: str) -> str:
+        return formats[figure].range(group[f"{figure}_low"], group[f"{figure}_high"])
+
+    def bar(group: dict) -> Bar:
+        remark = f"{count_in_words(group['rows'], 'row')}. Likely range: {likely_range(group, 'mean')}."
+        text, tone = formats["mean"].mean(group["mean"]), "grey" if group["too_small"] else "size"
+        return Bar(str(group["group"]), 0, group["mean"], text, tone, remark, (group["mean_low"], group["mean_high"]))
+
+    def cell(group: dict, figure: str) -> str:
+        if math.isnan(group[f"{figure}_low"]):
+            return "not measurable"
+        return f"{formats[figure].mean(group[figure])} ({likely_range(group, figure)})"
+
+    yield tag("h3", f"What is the mean of {name}?")
+    if len(shown) < len(table):
+        yield components.note(HIDDEN_GROUPS)
+    yield components.bar_chart(list(map(bar, groups)))
+    if of_truth := list(formats)[1:]:
+        yield tag("h3", f"How far off is {name}?")
+        cells = ([str(group["group"]), *(cell(group, figure) for figure in of_truth)] for group in groups)
+        yield components.table(["Group", *map(FIGURE_NAMES.__getitem__, of_truth)], cells)
+
+
 def _outcome_content(outcome: str, table: pd.DataFrame) -> Iterator[Content]:
     """Yield the groups' selection rates for one outcome and, if the true classes are known, their error rates."""
     groups = table[table["is_shown"]].to_dict("records")
     if not groups:
+        return
+    if "mean" in table:
+        yield from _amount_content(outcome, table)
         return
     mark = next((FOUR_FIFTHS * group["selection_rate"] for group in groups if group["four_fifths"] == REFERENCE), None)
     notes = []
     if mark is not None:
         notes.append("The mark is at four fifths of the reference group's rate.")
     if len(groups) < len(table):
-        notes.append(f"Groups of under {MIN_ROWS} rows are not shown, nor are any that would give them away.")
+        notes.append(HIDDEN_GROUPS)
     yield tag("h3", f"Who gets {outcome}?")
     if notes:
         yield components.note(*notes)
@@ -127,12 +162,13 @@ def write_fairness(
 
     The first paragraph of `opening` is the headline. `notes` and `facts` go in the last section.
     """
+    has_grades = not any("mean" in table for table in attributes[0].groups.values())
     html.write_page(
         path,
         "Does the decision treat groups alike?",
         components.lead(opening[0], name="finding"),
         (tag("p", text) for text in opening[1:]),
-        components.note(METHOD),
+        components.note(*[GRADING] * has_grades, "A likely range is a 95% interval."),
         map(_attribute_section, attributes),
         components.provenance(facts, (tag("p", text) for text in notes)),
     )

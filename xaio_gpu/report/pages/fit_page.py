@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...analyses.segments.segment_table import DEFAULT_MIN_ROWS, find_segments
+from ...analyses.segments.fit_segments import find_segments
+from ...analyses.segments.segment_table import DEFAULT_MIN_ROWS
 from ...backends import Hardware
 from ...common.formatting import count_in_words
 from ...explanation.explanation import Explanation

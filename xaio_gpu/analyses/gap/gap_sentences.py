@@ -1,0 +1,222 @@
+"""A `Gap` in words. No sentence quotes a value that under `MIN_ROWS` rows have."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from ...common.formatting import NumberFormat, count_in_words, list_in_words, share_in_words
+from ...encoding.privacy import MIN_ROWS
+from .estimates import may_be_chance
+
+if TYPE_CHECKING:
+    from .gap_result import Gap
+
+SEPARATES_GROUPS = "it only tells the groups apart"  # in `Gap.left_out`; it completes "x is left out, since ..."
+MAX_NAMED_FEATURES = 3  # in the sentence on the mix
+MIN_NAMED_SHARE = 0.1  # A feature is named only if its contribution is this share of the largest.
+MANY_UNMATCHED = 0.1  # From this share of unmatched rows on, they are mentioned before the split, not after it.
+MIN_REVERSAL = 0.1  # A remainder of the opposite sign is a paradox only if it exceeds this share of the gap.
+MIN_VOLUME_CHANGE = 0.05  # Beside the gap of two periods' means, a change in their rows is mentioned from this share.
+
+
+class GapWriter:
+    """The writer of one gap's passages."""
+
+    def __init__(self, gap: "Gap") -> None:
+        self._gap = gap
+        self._format = gap.number_format
+        self._is_total = gap.measure == "total"
+
+    def passages(self) -> list[str]:
+        """Return all the passages in order."""
+        gap = self._gap
+        before_split = [
+            self._headline(),
+            *self._evidence(),
+            *self._changes(),
+            *self._largest_step(),
+            *self._missing_targets(),
+            *self._left_out(),
+            *self._volume(),
+        ]
+        if gap.groups["unmatched_share"].mean() >= MANY_UNMATCHED:
+            return [*before_split, *self._unmatched(), self._split(), *gap.doubts]
+        return [*before_split, self._split(), *self._unmatched(), *gap.doubts]
+
+    @property
+    def _figure(self) -> str:
+        """The name of the figure, such as "rate"."""
+        gap = self._gap
+        if self._is_total:
+            return "total" if gap.target.units != "probability" else "count"
+        return "ratio" if gap.per is not None else "rate" if self._format.is_chance else "mean"
+
+    def _headline(self) -> str:
+        gap = self._gap
+        first, second = gap.groups_in_words
+        first_figure, second_figure = map(gap.mean_format.mean, gap.groups[gap.measure])
+        subject = f"The {self._figure} of {gap.title}{f' to {gap.per}' if self._figure == 'ratio' else ''}"
+        size = gap.with_interval(gap.gap, gap.gap_interval)
+        return f"{subject} is {second_figure} where {second}, against {first_figure} where {first}: a gap of {size}."
+
+    def _evidence(self) -> list[str]:
+        gap = self._gap
+        if math.isnan(gap.gap_interval[0]):
+            return ["Each row sums up others, so the table cannot show how much of that is chance."]
+        return [f"The ranges allow for how the {gap.clusters} differ among themselves."] if gap.clusters else []
+
+    def _changes(self) -> list[str]:
+        gap = self._gap
+        passages = []
+        for change in gap.changes.itertuples():
+            number_format = NumberFormat.for_sizes(self._format.is_chance, change.inside, change.outside)
+            number_format = number_format.with_digits_for(change.inside - change.outside)
+            inside, outside = map(number_format.mean, (change.inside, change.outside))
+            figure = f"the {'daily ' if self._is_total else ''}{self._figure}"
+            if change.is_lasting and change.first_day != change.last_day:
+                passages.append(f"A change began on {change.first_day}: {figure} is {inside} since, and was {outside}.")
+                continue
+            days = f"From {change.first_day} to {change.last_day}"
+            days = f"On {change.first_day}" if change.first_day == change.last_day else days
+            passages.append(f"{days}, {figure} was {inside}, against {outside} on the usual days.")
+        return passages
+
+    def _largest_step(self) -> list[str]:
+        periods = self._gap.periods
+        if periods.empty or not periods["gap"].abs().max() > 0:
+            return []
+        step = periods["step"][periods["gap"].abs().idxmax()]
+        name, size, _ = max(step.steps(), key=lambda part: part[1] * step.gap)
+        part = "between like and like" if name == "Between like and like" else f"from the {name[0].lower()}{name[1:]}"
+        return [
+            f"Of the {len(periods) - 1} steps on the way, the largest is from {step.between[0]} to {step.between[1]}: "
+            f"{step.with_interval(step.gap, step.gap_interval)}, with {step.number_format.change(size)} {part}."
+        ]
+
+    def _missing_targets(self) -> list[str]:
+        groups = self._gap.groups
+        missing = groups["rows_without_target"]
+        if not missing.any():
+            return []
+        shares = missing / (missing + groups["rows"])
+        pairs = zip(shares, self._gap.groups_in_words, strict=True)
+        parts = [f"{share_in_words(share)} of those where {group}" for share, group in pairs]
+        return [f"Rows with no target are left out: {' and '.join(parts)}."]
+
+    def _left_out(self) -> list[str]:
+        left_out = self._gap.left_out
+        passages = []
+        for reason in dict.fromkeys(left_out.values()):
+            names = [name for name in left_out if left_out[name] == reason]
+            verb = "is" if len(names) == 1 else "are"
+            because = reason.replace("it", "each", 1) if len(names) > 1 and reason == SEPARATES_GROUPS else reason
+            passages.append(f"{list_in_words(names)} {verb} left out, since {because}.")
+        return passages
+
+    def _volume(self) -> list[str]:
+        """Return a passage on the change in volume: for a total, and for periods whose rows per day differ."""
+        gap = self._gap
+        groups = gap.groups
+        first, second = groups["volume"]
+        if not self._is_total:
+            per_day = (groups["volume"] / groups.get("days", math.nan)).tolist()
+            if not abs(per_day[1] / per_day[0] - 1) > max(MIN_VOLUME_CHANGE, 4 / math.sqrt(groups["rows"].min())):
+                return []
+        counts_rows = (groups["volume"] == groups["rows"]).all()
+        noun = str(gap.per) if gap.per is not None else "rows" if counts_rows else "weight"
+        decimals = 0 if min(first, second) >= 100 or counts_rows else 2
+        text = f"from {first:,.{decimals}f} to {second:,.{decimals}f}"
+        text = f"{noun} {'rose' if second > first else 'fell'} {text}" if first != second else f"{noun} did not change"
+        if "days" in groups and groups["days"].nunique() > 1:
+            text += ", over {:,} days and then {:,}".format(*groups["days"])
+        if self._is_total:
+            text = f"Volume accounts for {gap.with_interval(gap.volume, gap.volume_interval)}: the {text}."
+        else:
+            text = f"The {text}, which only the total would show."
+        if gap.volumes.empty or first == second:
+            return [text]
+        top = gap.volumes.iloc[0]
+        if max(top["first"], top["second"]) < MIN_ROWS and counts_rows:
+            return [text]
+        return [
+            f"{text} Where {top['feature']} is {top['value']}, the change is from {top['first']:,.{decimals}f} to "
+            f"{top['second']:,.{decimals}f}, and elsewhere from {first - top['first']:,.{decimals}f} to "
+            f"{second - top['second']:,.{decimals}f}."
+        ]
+
+    def _make_up(self, row: Any) -> list[str]:
+        """Return a sentence on how the groups differ in one feature, unless it would rest on a few rows."""
+        gap = self._gap
+        if row.value is None:
+            return [f"The groups differ a little in each of many values of {row.feature}."]
+        rows = gap.groups["rows"] * [row.first_share, row.second_share]
+        is_known = math.isnan(gap.gap_interval[0])
+        if not is_known and rows.between(1e-9, MIN_ROWS - 1e-6).all():
+            return []
+        first, second = map(share_in_words, (row.first_share, row.second_share))
+        if first == second:  # The groups differ in how it goes with another feature.
+            return []
+        group = gap.groups_in_words[1]
+        return [f"{row.feature} is {row.value} in {second} of the rows where {group}, against {first}."]
+
+    def _mix(self) -> list[str]:
+        """Return the sentences on the mix. The causes that they name push the same way as the gap of the means."""
+        gap = self._gap
+        volume, remainder = (self._format.rounded(part) for part in (gap.volume, gap.remainder))
+        total = gap.with_interval(self._format.rounded(gap.gap) - volume - remainder, gap.mix_interval)
+        rows = list(gap.mix.itertuples())
+        least = MIN_NAMED_SHARE * abs(rows[0].contribution)
+        clear = [
+            row
+            for row in rows
+            if not may_be_chance((row.low, row.high))
+            and abs(row.contribution) >= least
+            and self._format.rounded(row.contribution)
+        ]
+        if len(rows) == 1:
+            return [f"The mix of {rows[0].feature} accounts for {total}.", *(self._make_up(rows[0]) if clear else [])]
+
+        def listed(named: list[Any]) -> str:
+            return list_in_words(f"{row.feature} ({self._format.number(row.contribution, '+')})" for row in named)
+
+        direction = gap.gap - gap.volume
+        causes = [row for row in clear if row.contribution * direction >= 0]
+        offsets = [row for row in clear if row.contribution * direction < 0][: MAX_NAMED_FEATURES - 1]
+        sentences = [f"The groups' make-up accounts for {total}."]
+        if causes:
+            others = len(causes) - MAX_NAMED_FEATURES
+            more = f", and {count_in_words(others, 'more column')} too" if others > 0 else ""
+            sentences.append(f"The gap comes most of all from {listed(causes[:MAX_NAMED_FEATURES])}{more}.")
+            if abs(gap.remainder) > abs(causes[0].contribution):
+                sentences[-1] = f"Within that, the gap is widened by {listed(causes[:MAX_NAMED_FEATURES])}{more}."
+        if offsets:
+            sentences.append(f"{listed(offsets)} {'works' if len(offsets) == 1 else 'work'} against the gap.")
+        largest = sorted([*causes[:2], *offsets[:1]], key=lambda row: -abs(row.contribution))[:2]
+        return sentences + [sentence for row in largest for sentence in self._make_up(row)]
+
+    def _split(self) -> str:
+        gap = self._gap
+        remainder = f"Between like and like, the gap is {gap.with_interval(gap.remainder, gap.remainder_interval)}."
+        if gap.mix.empty:
+            no_mix = f"No {'other ' if gap.left_out else ''}column accounts for any of it by a difference in make-up."
+            return f"{no_mix} {remainder}" if self._is_total else no_mix
+        sentences = [*self._mix(), remainder]
+        is_clear = not may_be_chance(gap.gap_interval) and not may_be_chance(gap.remainder_interval)
+        if is_clear and not self._is_total and gap.gap and gap.remainder / gap.gap < -MIN_REVERSAL:
+            sentences.append("So the gap reverses once like is compared with like: Simpson's paradox.")
+        return " ".join(sentences)
+
+    def _unmatched(self) -> list[str]:
+        gap = self._gap
+        rows = int(gap.groups["unmatched_rows"].sum())
+        if not rows:
+            return []
+        share = share_in_words(rows / gap.groups["rows"].sum())
+        examples = gap.unmatched[gap.unmatched["rows"] >= max(rows / 4, MIN_ROWS)]
+        example = ""
+        if len(examples):
+            example = f", such as where {examples['feature'].iloc[0]} is {examples['value'].iloc[0]}"
+        return [
+            f"{count_in_words(rows, 'row')} ({share}) had no counterpart in the other group{example}. "
+            "The gap between like and like is measured without them, "
+            "and whatever else sets them apart counts as make-up."
+        ]
