@@ -45,11 +45,6 @@ def _quality(df: pd.DataFrame, conditions: dict[str, str]) -> float:
     return np.sqrt(inside.mean()) * (df["yes"][inside].mean() - df["yes"].mean())
 
 
-def _compare(title, job, name, yardstick) -> None:
-    ours, theirs = timings(job, yardstick)
-    line(title, duration(ours), name, duration(theirs), f"{ratio(ours, theirs):.2f}")
-
-
 def against_pysubgroup(options: argparse.Namespace) -> None:
     df = workload.table(options.rows(100_000), 8).drop(columns="no")
     theirs, best = _by_pysubgroup(rival.install(options.subgroups, ["pysubgroup==0.9.0", "pandas<3"]), df)
@@ -60,19 +55,36 @@ def against_pysubgroup(options: argparse.Namespace) -> None:
     line(f"{len(df):,} × 8, depth 3", duration(ours), duration(theirs), f"{ratio(ours, theirs):.2f}", *qualities)
 
 
+def _with_amounts(df: pd.DataFrame, every: int) -> pd.DataFrame:
+    """Return the table with every so many features turned into amounts that hardly repeat."""
+    rng = np.random.default_rng(1)
+    return df.assign(**{name: df[name].cat.codes + rng.normal(0, 0.4, len(df)) for name in df.columns[:-1:every]})
+
+
+def _costs(both: pd.DataFrame, month: pd.Categorical) -> list[str]:
+    """Return the times of a fit and of `explain`, and what each question costs in those. The second half is new."""
+    df, new = both[: month.size], both[month.size :]
+    fit = partial(Explainer(backend="cpu").fit, df, target_cols="yes")
+    explainer = Explainer(backend="cpu").fit(df, target_cols="yes")
+    gap = partial(explain_gap, df.assign(month=month), "yes", "month", ("May", "June"), backend="cpu")
+    fits, gaps, searches = timings(fit, gap, explainer.segments, seconds=12)
+    features = new.drop(columns="yes")
+    explains, *drifts = timings(
+        lambda: explainer.explain(features).values, partial(explainer.drift, features), partial(explainer.drift, new)
+    )
+    in_fits = (f"{ratio(times, fits):.2f}" for times in (gaps, searches))
+    return [duration(fits), *in_fits, duration(explains), *(f"{ratio(times, explains):.2f}" for times in drifts)]
+
+
 def against_ourselves(options: argparse.Namespace) -> None:
     rows = options.rows(100_000)
-    both = workload.table(2 * rows, 8).drop(columns="no")
-    df = both[:rows]
-    leans_to_june = np.random.default_rng(0).random(rows) < 0.3 + 0.1 * df["f1"].cat.codes + 0.05 * df["f3"].cat.codes
-    by_month = df.assign(month=pd.Categorical(np.where(leans_to_june, "June", "May")))
-    fit = partial(Explainer(backend="cpu").fit, df, target_cols="yes")
-    heading("Question", "xaio_gpu", "Yardstick", "Its time", "Ratio")
-    gap = partial(explain_gap, by_month, "yes", "month", ("May", "June"), backend="cpu")
-    _compare(f"`explain_gap`, {rows:,} × 8", gap, "a fit", fit)
-    explainer = fit()
-    new = both[rows:].drop(columns="yes")
-    _compare(f"`drift`, {rows:,} × 8", partial(explainer.drift, new), "`explain`", partial(explainer.explain, new))
+    labels = workload.table(2 * rows, 30).drop(columns="no")
+    leaning = (0.3 + 0.1 * labels["f1"].cat.codes + 0.05 * labels["f3"].cat.codes)[:rows]
+    month = pd.Categorical(np.where(np.random.default_rng(0).random(rows) < leaning, "June", "May"))
+    tables = {"labels": labels, "a third amounts": _with_amounts(labels, 3), "amounts": _with_amounts(labels, 1)}
+    heading(f"{rows:,} × 30", "A fit", "Gap", "Segments", "`explain`", "Drift", "Drift with the target")
+    for title, both in tables.items():
+        line(title, *_costs(both, month))
 
 
 def against_a_fit(options: argparse.Namespace) -> None:

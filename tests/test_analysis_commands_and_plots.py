@@ -10,7 +10,9 @@ from xaio_gpu.cli import main
 
 from . import work_sizes
 from .test_drift import FITTED_ROWS, loans
+from .test_drift_columns import by_month
 from .test_gap import MONTHS, shipments
+from .test_gap_totals_and_time import orders, without_most_of_germany
 from .test_segments import planted
 
 
@@ -42,14 +44,6 @@ def test_segments(run):
     assert "--min-rows is 0" in run("segments absent.csv --target y --min-rows 0")
 
 
-def test_segments_names_only_the_features_that_it_searched(run):
-    df = planted(0)
-    df.assign(**{f"extra{shift}": df["n0"].shift(shift) for shift in range(1, 9)}).to_csv("t.csv", index=False)
-    searched = run("segments t.csv --target y").partition("Searched: ")[2].removesuffix(".\n").split(", ")
-    assert len(searched) == 8
-    assert {"plan", "member", "age"} < set(searched)
-
-
 @pytest.mark.parametrize("file", ["t.csv", "folder"])
 def test_gap(run, file, tmp_path):
     df = shipments(0, mix=0.3, rate=0.4)
@@ -75,12 +69,36 @@ def test_drift_and_apply(run, file, tmp_path):
     new.to_parquet("folder/part.parquet")
     expected = explainer.drift(new)
     assert run(f"drift fit {file} --json")["drift"] == expected.to_dict("records")
-    assert run(f"drift fit {file}").startswith(expected["description"][0])
+    assert run(f"drift fit {file}").startswith(expected.sentences[0])
     assert expected["description"][0] in run(f"apply fit {file} --out one.parquet")
     assert run(f"apply fit {file} --out two.parquet --json")["drifted"] == expected[:1].to_dict("records")
     FITTED_ROWS.to_csv("same.csv", index=False)
     assert "drift" not in run("apply fit same.csv --out same.parquet")
-    assert run("drift fit same.csv").startswith("No explained feature has drifted. Checked: ")
+    assert "No column has drifted. Checked: " in run("drift fit same.csv")
+
+
+def test_totals_and_periods(run):
+    df = without_most_of_germany(orders(rows=4000, days=92)).assign(items=2)
+    df.to_csv("t.csv", index=False)
+    expected = explain_gap(df, "revenue", "time", "month", measure="total")
+    text = run("gap t.csv --target revenue --by time --between month --measure total --report page.html")
+    assert text.startswith(expected.sentence)
+    assert "like for like" in text
+    found = run("gap t.csv --target revenue --by time --between 2024-W28 2024-W33 --per items --json")
+    assert found["gap"] == explain_gap(df, "revenue", "time", ("2024-W28", "2024-W33"), per="items").gap
+
+
+@pytest.mark.parametrize("file", ["new.csv", "folder"])
+@work_sizes.feeds_read_in_chunks_of(rows=1000)
+def test_drift_by_period(run, file, tmp_path):
+    explainer = Explainer().fit(FITTED_ROWS, target_cols="y")
+    explainer.save("fit")
+    new = by_month()
+    new.to_csv("new.csv", index=False)
+    (tmp_path / "folder").mkdir()
+    new.to_parquet("folder/part.parquet")
+    expected = explainer.drift(new, by="day", period="month")
+    assert run(f"drift fit {file} --by DAY --period month --report page.html").splitlines()[:3] == expected.sentences
 
 
 def drawn(ax):

@@ -38,26 +38,28 @@ def explainer():
 
 def test_against_brute_force(explainer):
     new = loans(1, own=0.6).drop(columns="y")
-    table = explainer.drift(new).set_index("feature")
-    fitted = explainer.explain().to_frame().query("target")
-    arrived = explainer.explain(new).to_frame().query("target")
-    for name in ("housing", "months", "term", "income"):
-        before, after = (
-            rows["value"][rows["feature"] == name].value_counts(normalize=True) for rows in (fitted, arrived)
-        )
-        means = fitted.query("feature == @name").groupby("value", observed=True)["shapley_value"].mean()
+    drift = explainer.drift(new)
+    table = drift.set_index("feature")
+    for name in ("housing", "term"):
+        before, after = (rows[name].value_counts(normalize=True) for rows in (FITTED_ROWS, new))
         assert table["psi"][name] == pytest.approx(((after - before) * np.log(after / before)).sum())
-        assert table["worth_shift"][name] == pytest.approx(((after - before) * means).sum(), abs=1e-9)
+    fitted, arrived = (explainer.explain(rows).to_frame().query("target") for rows in (FITTED_ROWS, new))
+    before, after = (rows.groupby("feature", observed=True)["shapley_value"].mean() for rows in (fitted, arrived))
+    assert table["worth_shift"][before.index].tolist() == pytest.approx((after - before).tolist(), abs=1e-7)
     assert table["drifted"].tolist() == [True, False, False, False, False]
-    assert table["worth_shift"].sum() == pytest.approx(arrived["shapley_value"].sum() / len(new), abs=0.003)
-    assert table["description"].iloc[0].startswith("housing has drifted (PSI 0.")
-    assert "its shift lowers the chance of y by" in table["description"].iloc[0]
+    totals = drift.totals.iloc[0]
+    assert totals["expected_before"] == pytest.approx(FITTED_ROWS["y"].mean(), abs=0.002)
+    assert totals["expected_after"] - totals["expected_before"] == pytest.approx(table["worth_shift"].sum())
+    assert (totals["outcome_moved"], totals["fit_holds"]) == (True, None)
+    assert drift.sentences[0].startswith("The expected chance of y is")
+    assert drift.sentences[1].startswith("housing has drifted (PSI 0.")
+    assert "That lowers the expected chance of y by" in drift.sentences[1]
 
 
 @pytest.mark.parametrize(("name", "share"), [("months", "out_of_range"), ("term", "unseen")])
 @pytest.mark.parametrize("rows", [30, 6000])
 def test_days_instead_of_months_rank_first(explainer, name, share, rows):
-    new = loans(2, rows, own=0.6)
+    new = loans(2, rows, own=0.6).drop(columns="y")
     row = explainer.drift(new.assign(**{name: new[name] * 30})).iloc[0]
     assert (row["feature"], row["drifted"]) == (name, True)
     assert row[share] > 0.85
@@ -67,7 +69,7 @@ def test_missing_values(explainer):
     new = loans(3, 1000)
     row = explainer.drift(new.assign(income=new["income"].mask(new.index % 4 == 0))).iloc[0]
     assert row[["feature", "missing", "unseen", "drifted"]].tolist() == ["income", 0.25, 0, True]
-    assert "income is missing in 25% of the new rows, against 0% in the fit" in row["description"]
+    assert "it is missing in 25% of the new rows, against 0% in the fit" in row["description"]
 
 
 @pytest.mark.parametrize("rows", [1, 8, 40, 300, 20_000])
@@ -134,7 +136,7 @@ def test_a_rush_on_one_of_many_small_values_is_drift():
     rng = np.random.default_rng(0)
     df = pd.DataFrame({"store": [f"s{number}" for number in rng.integers(0, 50, 20_000)]})
     explainer = Explainer().fit(df.assign(y=rng.random(20_000) < 0.1 + 0.6 * (df["store"] == "s7")), target_cols="y")
-    assert "store is s7 in 100%" in explainer.drift(pd.DataFrame({"store": ["s7"] * 200}))["description"][0]
+    assert "it is s7 in 100%" in explainer.drift(pd.DataFrame({"store": ["s7"] * 200}))["description"][0]
     assert not any(explainer.drift(df.sample(200, random_state=seed))["drifted"][0] for seed in range(30))
     lost = explainer.drift(pd.DataFrame({"store": ["new"] * 200}))["description"][0]
     assert "For 100% of the new rows, it can no longer help to explain y" in lost

@@ -138,10 +138,7 @@ def test_a_small_group_that_is_never_approved_is_named(few):
         "E",
     ]
     assert fairness.groups["four_fifths"].tolist() == ["passes", "reference", "fails", "too small"]
-    assert (
-        "grade A+ overall. The widest gap is for c (grade E): 0% of its rows have approved = yes"
-        in fairness.summary()[1]
-    )
+    assert "grade E for the worst treated group, c: 0% of its rows have approved = yes" in fairness.summary()[1]
     never = fairness.sufficiency_info.query("sensitive_value == 'c' and target_label == 'yes'")
     assert never["sufficiency_category"].tolist() == ["not measurable"]
 
@@ -224,10 +221,27 @@ def test_fair_decisions_seldom_fail():
     assert sum((fairness.groups["four_fifths"] == "fails").any() for fairness in audits) <= 3
 
 
-def test_a_group_that_is_shut_out_is_named_even_if_that_could_be_chance():
-    fairness = counted_audit(("a", 4900, 490), ("b", 4900, 490), ("c", 29, 0))
-    assert fairness.fairness_global_info["independence_worst_group"].tolist() == ["c"]
+def test_a_group_that_is_too_small_to_judge_gets_no_grade():
+    fairness = counted_audit(("a", 4900, 490), ("b", 4900, 480), ("c", 29, 0))
+    assert fairness.independence_info["independence_category"].tolist() == ["A+", "A+", "too small"] * 2
+    assert fairness.fairness_global_info["independence_worst_group"].tolist() == ["b"]
     assert "Too small to judge: c (0% of 29 rows)" in fairness.summary()[1]
+    two_small = counted_audit(("a", 12, 9), ("b", 8, 3))
+    assert set(two_small.fairness_global_info.filter(regex="independence.*category").iloc[0]) == {"too small"}
+    assert "grade" not in two_small.summary()[1].replace("gets no grade", "")
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        [("usual", 3000, 1500), ("favoured", 300, 285), ("worst", 300, 105)],
+        [("usual", 4000, 3600), ("many", 5000, 2500), ("worst", 200, 90)],
+    ],
+)
+def test_the_worst_group_is_the_worst_treated(groups):
+    fairness = counted_audit(*groups, reference={"g": "usual"})
+    assert fairness.fairness_global_info["independence_worst_group"].tolist() == ["worst"]
+    assert "for the worst treated group, worst:" in fairness.summary()[1]
 
 
 @pytest.mark.parametrize(
@@ -319,7 +333,8 @@ def test_why_a_gap_exists():
     expected = explain_gap(DF.drop(columns="repaid"), "approved", "sex", ("male", "female"))
     assert fairness.explain_gap("sex").mix.equals(expected.mix)
     of_sex = fairness.gap_features.query("attribute == 'sex'")
-    assert of_sex["feature"].tolist() == ["income", None]
+    assert of_sex["feature"][of_sex["contribution"].abs() > 0.01].tolist() == ["income"]
+    assert of_sex["feature"].iloc[-1] is None
     assert of_sex["contribution"].sum() == pytest.approx(fairness.groups["selection_rate_gap"][:2].min())
     assert audit(sensitive=["age"], bins={"age": [40]}).explain_gap("age").groups["rows"].sum() == len(DF)
 

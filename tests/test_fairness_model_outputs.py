@@ -1,5 +1,7 @@
 """A model's own output, left in the audited table, must not pass for the cause of a gap."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,11 +81,51 @@ def test_an_input_with_such_a_name_stays(name, noise):
     gap = gap_of(DF.assign(**{name: mark}, grades=grades, approved=admitted))
     assert not gap.left_out
     assert gap.mix["feature"][0] == name
-    assert (f"{name} almost determines the prediction" in gap.sentence) == (noise == 0)
+    assert (f"{name} almost settles the prediction" in gap.sentence) == (noise == 0)
 
 
 def test_with_no_other_column_there_is_no_gap_to_split():
     fairness = Fairness().fit(DF.drop(columns="income").assign(y_proba=SCORE), ["sex"], predict_col="approved")
     assert fairness.gap_features.empty
-    with pytest.raises(ValueError, match=r"own output .*y_proba.*Add the model's inputs"):
+    with pytest.raises(ValueError, match=r"own output, .*y_proba.*Add the model's inputs"):
         fairness.explain_gap("sex")
+
+
+@pytest.mark.parametrize("name", ["v17", "suitability"])
+def test_a_column_that_settles_the_decision_is_doubted_whatever_its_name(name):
+    gap = gap_of(DF.assign(**{name: SCORE}))
+    assert abs(gap.remainder) < 0.02
+    assert gap.without.remainder == gap_of(DF).remainder
+    assert f"{name} almost settles the prediction alone, and so may be the model's own score" in gap.sentence
+    assert f"Without {name}, the gap between like and like is -2" in gap.sentence
+    assert gap_of(DF.assign(**{name: SCORE}), feature_cols=[name, "income"]).without is None
+
+
+def test_so_is_one_that_settles_an_amount():
+    gap = gap_of(DF.drop(columns="approved").assign(offer=1000 * SCORE, v17=SCORE), "offer")
+    assert abs(gap.without.remainder) == pytest.approx(2000 / 11, rel=0.03)
+
+
+def test_a_column_that_restates_the_attribute_is_named_and_left_out(rng):
+    spouse = DF["sex"].map({"male": "Husband", "female": "Wife"})
+    df = DF.assign(role=spouse.where(rng.random(len(DF)) < 0.6, "Single"))
+    gap = gap_of(df)
+    assert gap.remainder == gap_of(DF).remainder
+    assert re.fullmatch("it restates sex in values such as (Husband and Wife|Wife and Husband)", gap.left_out["role"])
+    assert "With role, the gap between like and like is" in gap.sentence
+    named = gap_of(df, feature_cols=["role", "income"])
+    assert named.without.remainder == gap.remainder
+    assert "role restates sex in values such as" in named.sentence
+
+
+def test_the_cause_that_is_named_has_the_gaps_sign(rng):
+    """Women have more of `study`, which helps, and less of three other things."""
+    is_woman = rng.random(20_000) < 0.5
+    df = pd.DataFrame({name: rng.random(20_000) < 0.6 - 0.3 * is_woman for name in ("car", "house", "job")})
+    df["study"] = rng.random(20_000) < 0.3 + 0.5 * is_woman
+    df["approved"] = rng.random(20_000) < 0.05 + 0.2 * df.sum(axis=1)
+    gap = gap_of(df.assign(sex=np.where(is_woman, "female", "male")))
+    assert gap.gap < 0 < gap.mix["contribution"][0]
+    causes, _, rest = gap.sentence.partition("comes most of all from")[2].partition(". ")
+    assert "study" not in causes
+    assert rest.startswith("study (+")

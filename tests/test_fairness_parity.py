@@ -31,7 +31,8 @@ def assert_same(ours, theirs):
 def fitted(shared, name, destination=None):
     folder, case, df = read_case(shared, name)
     columns = case["sensitive_cols"], case["target_col"], case["predict_col"]
-    return folder, case, df, Fairness(destination).fit(df[case["fairness_input_cols"]], *columns)
+    # The rival grades a group however small it is.
+    return folder, case, df, Fairness(destination).fit(df[case["fairness_input_cols"]], *columns, min_rows=1)
 
 
 @pytest.mark.parametrize("name", ["titanic", "compas"])

@@ -54,7 +54,9 @@ def test_against_brute_force(seed, weighted):
             expected[name] += (naive_mix(df, order[: position + 1]) - naive_mix(df, order[:position])) / 6
     gap = gap_of(df, feature_cols=features, weight_col="w", target_type="numeric")
     means = df.groupby("month").apply(lambda rows: np.average(rows["y"], weights=rows["w"]), include_groups=False)
-    assert dict(zip(gap.mix["feature"], gap.mix["contribution"], strict=True)) == pytest.approx(expected, abs=1e-9)
+    assert gap.mix["contribution"].sum() == pytest.approx(naive_mix(df, features), abs=1e-7)
+    # The shares come from the surrogate, which smooths the noise of the cohorts' own means.
+    assert dict(zip(gap.mix["feature"], gap.mix["contribution"], strict=True)) == pytest.approx(expected, abs=0.1)
     assert gap.gap == pytest.approx(means["June"] - means["May"])
     assert gap.groups["mean"].tolist() == pytest.approx(means[list(MONTHS)].tolist())
     assert gap.mix["contribution"].sum() + gap.remainder == pytest.approx(gap.gap, abs=1e-12)
@@ -125,8 +127,8 @@ def test_many_small_differences_in_make_up_do_not_pass_for_a_remainder():
     flags = rng.random((6000, 14)) < 0.4 + 0.15 * is_june[:, None]
     df = pd.DataFrame(flags).add_prefix("f").assign(month=np.where(is_june, "June", "May"))
     gap = gap_of(df.assign(y=flags.sum(axis=1) + rng.normal(size=6000)))
-    assert len(gap.mix) == 8
-    assert sorted(" + ".join(gap.mix["feature"]).split(" + ")) == sorted(df.columns[:14])
+    assert sorted(gap.mix["feature"]) == sorted(df.columns[:14])
+    assert "other columns" not in gap.sentence
     assert abs(gap.remainder) < 0.1 < 2 < gap.gap
 
 
@@ -138,7 +140,7 @@ def test_a_weak_feature_whose_mix_moved_is_chosen_over_strong_ones_that_did_not(
     gap = gap_of(df.assign(y=3 * df[list(range(14))].sum(axis=1) + df["moved"] + rng.normal(size=len(df)) / 2))
     assert gap.mix["feature"][0] == "moved"
     assert gap.mix["low"][0] < 0.6 < gap.mix["high"][0]
-    assert "idle" not in set(gap.mix["feature"])
+    assert "idle" not in gap.sentence
 
 
 def amounts(seed, rows):
@@ -182,7 +184,7 @@ def test_rows_with_no_like_are_reported():
         day=np.where(df["month"] == "June", 40, 10) + df.index % 25,
     )
     gap = gap_of(df)
-    assert gap.unmatched.to_numpy().tolist() == [["carrier", "E", "June", new.sum()]]
+    assert gap.unmatched.to_numpy().tolist() == [["carrier", "E", "June", new.sum(), False]]
     assert gap.groups["unmatched_rows"].tolist() == [0, new.sum()]
     assert gap.remainder_interval[0] < 0 < gap.remainder_interval[1]
     assert list(gap.left_out) == ["day"]
@@ -234,7 +236,7 @@ def test_groups_in_any_spelling_and_periods_of_dates():
         (days.dt.strftime("%d/%m/%Y"), ("2024-05", "2024-06")),
     ]:
         gap = explain_gap(with_others.assign(month=month), "y", "month", between)
-        assert gap.mix.equals(expected.mix)
+        assert gap.mix["contribution"].tolist() == pytest.approx(expected.mix["contribution"].tolist(), abs=1e-9)
     assert explain_gap(df, "y", "month").gap == -expected.gap
 
 

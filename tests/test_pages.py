@@ -65,10 +65,11 @@ def test_drift(page_of):
     df.to_csv("old.csv", index=False)
     assert main(["explain", "old.csv", "--target", "y", "--save", "fit"]) == 0
     page = page_of("drift fit in.csv", df[df[MARKUP]].assign(size=df["size"].mask(df.index % 2 == 0)))
-    assert re.search(f"({MARKUP} and size|size and {MARKUP}) have drifted", part(page, "finding").inner_text())
+    assert re.search(f"({MARKUP} and size|size and {MARKUP}) have drifted", page.inner_text("main"))
+    assert part(page, "finding").inner_text().startswith("The expected chance of y is")
     missing = df["size"].mask(df.index % 2 == 0)[df[MARKUP]].isna().mean()
     assert f"{missing:.0%}" == part(page, "odd").locator("tr", has_text="size").locator("td").first.inner_text()
-    assert part(page_of("drift fit in.csv", df[:2000]), "finding").inner_text().startswith("No explained feature")
+    assert "No column has drifted" in page_of("drift fit in.csv", df[:2000]).inner_text("main")
 
 
 def test_fairness(page_of):
@@ -95,7 +96,7 @@ NOISE = pd.DataFrame(np.indices((2, 2, 3, 2, 10)).reshape(5, -1).T, columns=["se
         ("gap noise.csv --target hired --by month", "a gap of 0.0 points"),
         ("fairness noise.csv --sensitive sex month --prediction hired", "No group is shown to get"),
         ("fairness noise.csv --sensitive sex --prediction size --truth size", "with no verdict"),
-        ("drift fit noise.csv", "No explained feature has drifted"),
+        ("drift fit noise.csv", "No column has drifted"),
         ("apply fit noise.csv --out out.csv --report-rows 3", "Nothing in this table explains"),
         ("compare noise.csv --target hired", "chance"),
     ],

@@ -221,3 +221,38 @@ def test_a_loaded_explainer_has_none(tmp_path):
     Explainer().fit(planted(0, 500), target_cols="y").save(tmp_path / "fit")
     with pytest.raises(NotFittedError, match="no segments"):
         Explainer.load(tmp_path / "fit").segments()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_columns_that_matter_only_in_one_corner(seed):
+    rng = np.random.default_rng(seed)
+    df = pd.DataFrame(rng.normal(size=(50_000, 10))).add_prefix("x")
+    risk = 1 / (1 + np.exp(2 - 0.4 * df.sum(axis=1)))
+    df = df.assign(browser=rng.choice(list("abcdefghij"), 50_000), country=rng.choice(list("ABCDEFGHIJ"), 50_000))
+    df["y"] = rng.random(50_000) < np.where((df["browser"] == "c") & (df["country"] == "D"), 0.9, risk)
+    assert segments(df)["conditions"][0] == {"browser": "c", "country": "D"}
+
+
+def test_columns_that_are_not_explained_are_searched_in_their_own_ranges(rng):
+    df = pd.DataFrame(rng.normal(size=(30_000, 4))).add_prefix("x")
+    df["y"] = 3 * df["x0"] + 6 * ((df["x2"] > 1) & (df["x3"] > 1)) + rng.normal(size=30_000)
+    table = Explainer(number_of_features=1).fit(df, target_cols="y").segments()
+    (corner,) = (conditions for conditions in table["conditions"] if set(conditions) == {"x2", "x3"})
+    assert [side.left for side in corner.values()] == pytest.approx([1, 1], abs=0.2)
+
+
+def test_a_block_of_identical_rows_does_not_widen_other_intervals(rng):
+    df = pd.DataFrame(rng.integers(30, 95, (10_000, 12))).add_prefix("v")
+    df["y"] = rng.random(10_000) < 0.3 + 0.4 * (df["v0"] >= 75) + 0.1 * (df["v1"] >= 60) + 0.08 * (df["v2"] < 50)
+    df.iloc[:600, :12] = -9
+    table = segments(df)
+    inside = df["y"][df["v0"] >= 75]
+    assert table["high"][0] - table["low"][0] == pytest.approx(2 * 1.96 * inside.sem(), rel=0.05)
+    assert len(table) >= 3
+
+
+@pytest.mark.parametrize("direction", ["both", "high", "low"])
+def test_nearly_all_rows_are_told_by_the_few_others(direction, rng):
+    df = noise_columns(rng, 10_000, 2).assign(is_open=rng.random(10_000) < 0.97)
+    table = segments(df.assign(y=df["is_open"] * rng.normal(10, 1, 10_000)), direction=direction)
+    assert table["conditions"].tolist() == ([] if direction == "high" else [{"is_open": False}])

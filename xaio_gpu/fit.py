@@ -63,8 +63,8 @@ def _fit_source(source: Source, roles: Roles, settings: FitSettings, runner: Run
             profile=profile,
             candidates=selection.candidates,
             features=selection.features,
-            further_features=[counted.narrowed() for counted in selection.further_columns],
-            further_columns=[counted.watched() for counted in selection.further_columns],
+            further_features=selection.further_features,
+            further_columns=selection.further_columns,
         )
         if surrogate_fit:
             solved = fit_table_engine(inputs, surrogate_fit, on_progress)

@@ -44,7 +44,7 @@ def _as_json(gap: Gap) -> dict[str, object]:
         **figures,
         **{name: None if math.isnan(ends[0]) else ends for name, ends in intervals.items()},
         **{name: json_rows(getattr(gap, name)) for name in ("groups", "volumes", "mix", "unmatched", "changes")},
-        "periods": json_rows(gap.periods.drop(columns="step", errors="ignore")),
+        "periods": json_rows(gap.periods.drop(columns="step")),
         "segments": json_segments(gap.segments),
         "left_out": {str(name): reason for name, reason in gap.left_out.items()},
     }

@@ -120,14 +120,16 @@ def widest_difference(
 ) -> np.ndarray:
     """Return the codes whose share differs most between two sets of rows, given each one's shares by code.
 
-    They are one label, or all the amounts on one side of a cut. Of equal differences, a rise wins. Each code's
+    They are one label, or all the amounts on one side of a cut. Of equal differences, a rise wins. Each label's
     difference is multiplied by any `importance` that it has.
     """
     changes = (second - first) * (1 if importance is None else importance)
     ordered = ordered_codes(coding)
     labels = np.setdiff1d(np.arange(changes.size), ordered) if ordered.size > 1 else np.arange(changes.size)
-    below = changes[ordered].cumsum()[:-1]
-    differences = np.concatenate([changes[labels], below, changes[ordered].sum() - below])
+    # Amounts that have gone missing are no change among the amounts, so both sets are scaled to hold as many.
+    totals = first[ordered].sum(), second[ordered].sum()
+    below = (second[ordered] * totals[0] - first[ordered] * totals[1]).cumsum()[:-1] / (max(totals) or 1)
+    differences = np.concatenate([changes[labels], below, -below])
     best = int(np.lexsort([differences > 0, np.abs(differences).round(9)])[-1])
     if best < labels.size:
         return labels[best : best + 1]
@@ -136,6 +138,6 @@ def widest_difference(
 
 
 def is_spread(first: np.ndarray, second: np.ndarray, codes: np.ndarray) -> bool:
-    """Return whether some codes hold so little of the difference between two sets of shares that they show nothing."""
+    """Return whether one value holds so little of the difference between two sets of shares that it shows nothing."""
     changes = second - first
-    return bool(abs(changes[codes].sum()) < MIN_TELLING_SHARE * np.abs(changes).sum() / 2)
+    return bool(codes.size == 1 and abs(changes[codes].sum()) < MIN_TELLING_SHARE * np.abs(changes).sum() / 2)

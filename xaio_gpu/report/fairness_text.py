@@ -94,7 +94,7 @@ def coverage_sentences(results: AuditResults) -> Iterator[str]:
     if binned:
         yield f"Cut into bins, because of their many values: {list_in_words(binned)}."
     if audit.recut:
-        yield f"In {list_in_words(audit.recut)}, a search found a range that stands out, and made it a group of its own."
+        yield f"In {list_in_words(audit.recut)}, a range that stands out was found, and made a group of its own."
     if results.uncrossed:
         yield f"Intersections left out, because they have too many groups: {list_in_words(results.uncrossed)}."
 

@@ -101,10 +101,11 @@ class _PartCounter:
     def _new_labels(self, coding: Coding, checked: Sequence[CheckedColumn]) -> list[Counter[Hashable] | None]:
         by_group: list[Counter[Hashable]] = [Counter() for _ in self._group_names]
         for column in checked:
-            assert column.records is not None
+            if column.coding is not coding or column.records is None:  # as for a group of columns
+                continue
             is_new = np.isin(column.states, [ValueState.UNSEEN, ValueState.RARE]) & (column.records > 0)
             codes = np.flatnonzero(is_new)
-            if column.coding is not coding or not codes.size:
+            if not codes.size:
                 continue
             if codes.size > MAX_NEW_LABELS:
                 return [None] * len(by_group)

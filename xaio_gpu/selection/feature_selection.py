@@ -3,9 +3,10 @@
 The target is known by the time that this runs, so any choice that looks at the target belongs here.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..encoding import features
 from ..encoding.features import ColumnOptions, Feature, Identifier
 from ..encoding.roles import Roles
 from ..encoding.score_bands import band_coding
+from ..encoding.value_states import ValueRange
 from ..encoding.watched import WatchedColumn
 from ..engine.settings import FitSettings
 from ..engine.surrogate_fit import SurrogateFit
@@ -32,7 +34,7 @@ from ..text import identifiers
 from ..text.labels import MAX_FEW_LEVELS
 from . import group_scores, jensen_shannon, preparation
 from .display_codings import mapping_of, with_display_bins
-from .fine_codings import find_traits, with_quantile_bins
+from .fine_codings import find_traits, sampled_range, with_quantile_bins
 from .group_cells import fold_one_hot, join_group
 from .jensen_shannon import Ranking
 from .preparation import ColumnFate, OmittedColumn
@@ -61,10 +63,12 @@ class CountedFeature(NamedTuple):
         """Return the feature without the labels that no row has."""
         return self.feature.narrowed(self.histogram.rows.sum(axis=0))
 
-    def watched(self) -> WatchedColumn:
-        """Return the narrowed feature's coding, with its rows and its weight by code."""
+    def watched(self, value_range: ValueRange | None) -> WatchedColumn:
+        """Return the narrowed feature's coding with the range of its amounts, and its rows and its weight by code."""
         rows, weight_sum = (sums.sum(axis=0)[self.histogram.used] for sums in self.histogram)
-        return WatchedColumn(self.narrowed().coding, rows, weight_sum)
+        coding = self.narrowed().coding
+        baseline = coding.baseline and coding.baseline._replace(value_range=value_range)
+        return WatchedColumn(replace(coding, baseline=baseline) if value_range else coding, rows, weight_sum)
 
     def for_sampling(self) -> SampledColumn:
         """Return how the feature is read for the learner's sample."""
@@ -84,6 +88,7 @@ class PickedFeatures(NamedTuple):
     surrogate_fit: SurrogateFit | None = None  # None under LIDE
     in_quantiles: Sequence[CountedFeature] = ()  # the candidates of many amounts again, with `with_quantile_bins`
     traits: Sequence[Hashable] = ()  # the names of the candidates that `find_traits` finds
+    ranges: Mapping[Hashable, ValueRange | None] = MappingProxyType({})  # the `sampled_range` of those `in_quantiles`
 
     @property
     def further_columns(self) -> list[CountedFeature]:
@@ -171,9 +176,9 @@ class FeatureSelector:
         shown = {j: with_display_bins(sampled[j].feature, surrogate, j) for j in chosen}
         rebinned = [j for j in chosen if shown[j] is not sampled[j].feature]
         coarse = [shown.get(j, candidate.feature) for j, candidate in enumerate(sampled)]
-        finer = [with_quantile_bins(feature, surrogate, j) for j, feature in enumerate(coarse)]
-        finer = [fine for fine, feature in zip(finer, coarse, strict=True) if fine is not feature]
-        counted = self.with_histograms([*(shown[j] for j in rebinned), *finer])
+        finest = [with_quantile_bins(feature, surrogate, j) for j, feature in enumerate(coarse)]
+        finer = [j for j, feature in enumerate(coarse) if finest[j] is not feature]
+        counted = self.with_histograms([*(shown[j] for j in rebinned), *(finest[j] for j in finer)])
         for j, with_new_bins in zip(rebinned, counted, strict=False):
             sampled[j] = with_new_bins
         histograms = [sampled[j].histogram for j in chosen]
@@ -186,7 +191,8 @@ class FeatureSelector:
         surrogate_fit = SurrogateFit(prepared, options, surrogate, mappings, level_rows, level_weight_sum)
         picked = _among_candidates(candidates, sampled, chosen, omissions, surrogate_fit)
         traits = [sampled[j].name for j in find_traits(surrogate)]
-        return picked._replace(in_quantiles=counted[len(rebinned) :], traits=traits)
+        ranges = {sampled[j].name: sampled_range(surrogate.sample.candidates[j], self.host) for j in finer}
+        return picked._replace(in_quantiles=counted[len(rebinned) :], traits=traits, ranges=ranges)
 
     def join(self, name: Hashable, members: list[CountedFeature]) -> Feature:
         """Return one feature for a group of columns.
@@ -362,7 +368,8 @@ class Selection(NamedTuple):
     features: list[Feature]  # the selected features, best first
     describe_columns: Callable[[TargetProfile], list[ColumnFate]]  # returns `preparation`, given the final target
     surrogate_fit: SurrogateFit | None  # None under LIDE
-    further_columns: list[CountedFeature]  # as in `PickedFeatures`
+    further_features: list[Feature]  # the `further_columns` of `PickedFeatures`
+    further_columns: list[WatchedColumn]  # the same, with their rows by code
     traits: Sequence[Hashable]  # as in `PickedFeatures`
 
 
@@ -399,6 +406,7 @@ def choose_features(
         features=[picked.candidates[position].narrowed() for position in picked.selected],
         describe_columns=partial(preparation.all_fates, source.names, roles, [*left_out, *row_counters], fates),
         surrogate_fit=picked.surrogate_fit,
-        further_columns=picked.further_columns,
+        further_features=[counted.narrowed() for counted in picked.further_columns],
+        further_columns=[counted.watched(picked.ranges.get(counted.name)) for counted in picked.further_columns],
         traits=picked.traits,
     )

@@ -1,12 +1,14 @@
-"""What segments, gaps and drift take from the learner's sample: each amount's own quantiles, and the traits."""
+"""What segments, gaps and drift take from the learner's sample: each amount's quantiles and range, and the traits."""
 
 import numpy as np
 
+from ..backends import Backend
 from ..encoding import bins
 from ..encoding.features import Feature, rebinned
+from ..encoding.value_states import ValueRange, estimate_range
 from ..surrogate.display_bins import knot_edges
 from ..surrogate.marginal import predicted_share
-from ..surrogate.sample import MIN_EVIDENCE, TIME_BLOCKS
+from ..surrogate.sample import MIN_EVIDENCE, TIME_BLOCKS, Candidate
 from ..surrogate.surrogate import Surrogate
 
 MAX_QUANTILES = 20  # Of more knots, every other one is skipped,
@@ -32,6 +34,15 @@ def with_quantile_bins(feature: Feature, surrogate: Surrogate, position: int) ->
     added = {edge for edge, rows in zip(edges, fewer_rows, strict=True) if rows >= MIN_EVIDENCE}
     own = set(feature.coding.edges or ())
     return feature if added <= own and feature.coding.edges is not None else rebinned(feature, sorted(own | added))
+
+
+def sampled_range(column: Candidate, host: Backend) -> ValueRange | None:
+    """Return the range of a column's amounts in the sample, which saves a pass over a column that is only watched."""
+    assert column.amounts is not None
+    values = column.amounts.values
+    by_magnitude = host.tally_magnitudes(values[~np.isnan(values)], None)
+    filled = np.flatnonzero(by_magnitude)
+    return estimate_range(filled, by_magnitude[filled], column.amounts.unit, values.size)
 
 
 def find_traits(surrogate: Surrogate) -> list[int]:

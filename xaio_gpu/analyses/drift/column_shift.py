@@ -125,7 +125,7 @@ class ColumnShift:
         codes = widest_difference(coding, self._before, self._after)
         before, after = self._before[codes].sum(), self._after[codes].sum()
         # Each choice is its size, what follows "it is", and its shares of the new and of the fitted rows.
-        choices = [(abs(after - before), codes_in_words(coding, codes), after, before)]
+        choices = [(abs(after - before) - self.unknown_share * before, codes_in_words(coding, codes), after, before)]
         unseen, missing = self.flagged_shares["unseen"], self.flagged_shares["missing"]
         if None not in coding.labels.tolist():
             choices.append((missing, "missing", missing, 0.0))

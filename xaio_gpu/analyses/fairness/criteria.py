@@ -108,12 +108,14 @@ def info_table(crosstab: Crosstab, scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def worst_row(scores: pd.DataFrame, criterion: str, favourable: Hashable | None) -> pd.Series | None:
-    """Return the row of `scores_by_group` for the worst treated group that is judged, or None if there is none.
+    """Return the row of `scores_by_group` for the worst treated group that is judged.
 
-    A tie goes to the favourable class, and then to the group with the lower rate.
+    Return None if each such group is favoured over the rest. A tie goes to the favourable class, and then to the
+    group with the lower rate.
     """
     harm = scores[f"{criterion}_harm"].round(12)
-    scores = scores[scores[f"{criterion}_is_judged"] & (harm >= 0)]
+    is_favoured = (harm < 0) & (scores[f"{criterion}_score"] > GRADE_LIMITS["A+"])
+    scores = scores[scores[f"{criterion}_is_judged"] & harm.notna() & ~is_favoured]
     if scores.empty:
         return None
     keys = pd.DataFrame(

@@ -29,18 +29,10 @@ from .episodes import find_episodes
 from .gap_groups import Between, GapGroups, check_between, find_groups
 from .gap_result import Gap
 from .gap_sums import TargetSummer
-from .gap_tables import episode_table
+from .gap_tables import PERIOD_DTYPES, STEP_FIGURES, episode_table
 from .pair_analysis import GapRequest, PairAnalysis
 
 MEASURES = ("mean", "total")
-_STEP_FIGURES = ("gap", "low", "high", "volume", "mix", "remainder")
-_PERIOD_DTYPES = {
-    "period": object,
-    "rows": np.int64,
-    "value": float,
-    **dict.fromkeys(_STEP_FIGURES, float),
-    "step": object,
-}
 
 
 def _roles_of_gap(roles: Roles, table: Table, by: Hashable, per: Hashable | None) -> Roles:
@@ -90,9 +82,9 @@ def _compared_class(form: TargetForm, name: Hashable | None) -> int:
 
 def _step_figures(step: Gap | None) -> dict[str, object]:
     if step is None:
-        return {**dict.fromkeys(_STEP_FIGURES, math.nan), "step": None}
+        return {**dict.fromkeys(STEP_FIGURES, math.nan), "step": None}
     figures = step.gap, *step.gap_interval, step.volume, step.mix["contribution"].sum(), step.remainder
-    return {**dict(zip(_STEP_FIGURES, figures, strict=True)), "step": step}
+    return {**dict(zip(STEP_FIGURES, figures, strict=True)), "step": step}
 
 
 def _over_periods(request: GapRequest, groups: GapGroups, profile: TargetProfile, options: SearchOptions) -> Gap:
@@ -124,7 +116,7 @@ def _over_periods(request: GapRequest, groups: GapGroups, profile: TargetProfile
         starts = groups.day_starts
         series = request.daily_series(summer, with_a_bin_for_each(Feature(groups.dates), starts), starts)
         changes = episode_table(find_episodes(series)[0])
-    return replace(gap, periods=typed_table(rows, _PERIOD_DTYPES), changes=changes)
+    return replace(gap, periods=typed_table(rows, PERIOD_DTYPES), changes=changes)
 
 
 def explain_gap(

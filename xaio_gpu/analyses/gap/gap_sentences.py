@@ -18,6 +18,11 @@ MIN_REVERSAL = 0.1  # A remainder of the opposite sign is a paradox only if it e
 MIN_VOLUME_CHANGE = 0.05  # Beside the gap of two periods' means, a change in their rows is mentioned from this share.
 
 
+def accounts_for_change(part: float, whole: float) -> bool:
+    """Return whether a part's change leaves the rest with less of one than the whole, as an exchange would not."""
+    return abs(whole - part) < abs(whole)
+
+
 class GapWriter:
     """The writer of one gap's passages."""
 
@@ -132,10 +137,11 @@ class GapWriter:
             text = f"Volume accounts for {gap.with_interval(gap.volume, gap.volume_interval)}: the {text}."
         else:
             text = f"The {text}, which only the total would show."
-        if gap.volumes.empty or first == second:
+        if gap.volumes.empty:
             return [text]
         top = gap.volumes.iloc[0]
-        if max(top["first"], top["second"]) < MIN_ROWS and counts_rows:
+        is_private = counts_rows and max(top["first"], top["second"]) < MIN_ROWS
+        if is_private or not accounts_for_change(top["second"] - top["first"], second - first):
             return [text]
         return [
             f"{text} Where {top['feature']} is {top['value']}, the change is from {top['first']:,.{decimals}f} to "
@@ -147,7 +153,7 @@ class GapWriter:
         """Return a sentence on how the groups differ in one feature, unless it would rest on a few rows."""
         gap = self._gap
         if row.value is None:
-            return [f"The groups differ a little in each of many values of {row.feature}."]
+            return [f"The difference is spread over many values of {row.feature}."]
         rows = gap.groups["rows"] * [row.first_share, row.second_share]
         is_known = math.isnan(gap.gap_interval[0])
         if not is_known and rows.between(1e-9, MIN_ROWS - 1e-6).all():

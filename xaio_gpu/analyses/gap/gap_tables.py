@@ -21,9 +21,10 @@ from .compared_columns import ComparedColumn
 from .episodes import Episode
 from .estimates import Estimate, Figures, Uncertainty
 from .gap_groups import GapGroups
+from .gap_sentences import accounts_for_change
 from .remainder_segments import RemainderSearch
 
-NEGLIGIBLE_SHARE = 0.01  # A segment is dropped if its remainder and the whole one are both below this share of the gap.
+SURROGATE_ERROR = 0.05  # Within a segment, the surrogate may be off by this share of the spread of what it expects.
 _MIX_DTYPES = {
     "feature": object,
     "contribution": float,
@@ -36,6 +37,14 @@ _MIX_DTYPES = {
 _VOLUME_DTYPES = {"feature": object, "value": object, "first": float, "second": float, "contribution": float}
 _UNMATCHED_DTYPES = {"feature": object, "value": object, "group": object, "rows": np.int64, "is_range": bool}
 _EPISODE_DTYPES = {"first_day": object, "last_day": object, "is_lasting": bool, "inside": float, "outside": float}
+STEP_FIGURES = ("gap", "low", "high", "volume", "mix", "remainder")
+PERIOD_DTYPES = {
+    "period": object,
+    "rows": np.int64,
+    "value": float,
+    **dict.fromkeys(STEP_FIGURES, float),
+    "step": object,
+}
 
 
 def day_at(seconds: float) -> datetime.date:
@@ -141,10 +150,14 @@ class GapTables:
             """Return how far a value changed beyond its share of the whole change."""
             return round(sign * (row["second"] / second - row["first"] / first), 9)
 
-        by_column = [self._volume_rows(column) for column, score in shift_scores.items() if score > threshold]
-        by_column = [rows for rows in by_column if max(map(excess, rows)) > 0]
-        best = max(by_column, key=lambda rows: (max(map(excess, rows)), -len(rows)), default=[])
-        return typed_table(sorted(best, key=lambda row: -excess(row)), _VOLUME_DTYPES)
+        def telling(rows: list[dict]) -> tuple[bool, float, int]:
+            top = rows[0]
+            return accounts_for_change(top["second"] - top["first"], second - first), excess(top), -len(rows)
+
+        shifted = (column for column, score in shift_scores.items() if score > threshold)
+        by_column = [sorted(self._volume_rows(column), key=excess, reverse=True) for column in shifted]
+        best = max((rows for rows in by_column if excess(rows[0]) > 0), key=telling, default=[])
+        return typed_table(best, _VOLUME_DTYPES)
 
     def groups(self, all_rows: np.ndarray, days: Sequence[int]) -> pd.DataFrame:
         """Return `Gap.groups`, given each group's rows with or without a target, and its days if it is a period."""
@@ -216,8 +229,13 @@ class GapTables:
         }
 
     def segments(self, search: RemainderSearch, class_position: int) -> pd.DataFrame:
-        """Return `Gap.segments`."""
+        """Return `Gap.segments`.
+
+        Where the groups differ and are not matched exactly, a gap that the surrogate's own error could give is none.
+        """
+        figures = self._figures
         rows = [self._segment_row(search, segment, class_position) for segment in search.segments()]
-        least = NEGLIGIBLE_SHARE * abs(self._figures.gap.value)
-        rows = [row for row in rows if max(abs(row["mean"]), abs(row["overall"])) >= least]
+        if search.cohorts.propensity:
+            error = SURROGATE_ERROR * math.sqrt(figures.cells.expected.summed().variance) * figures.scale
+            rows = [row for row in rows if max(abs(row["mean"]), abs(row["overall"])) > error]
         return typed_table(rows, SEGMENT_DTYPES | {"contribution": float})

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ...backends import Runner
 from ...backends.arrays import Codes
@@ -24,6 +23,7 @@ from ...shapley.table_sum import TableSum
 from ...tables.source import PassPlan, Source, changed_between_passes_error
 from ...text.periods import DAY
 from ..segments.segment_table import SearchOptions
+from ..typed_table import typed_table
 from . import adjustment, gap_tables, summary_table
 from .adjustment import Cohorts
 from .compared_columns import ComparedColumn, has_enough_clusters, with_a_bin_for_each
@@ -99,7 +99,8 @@ class PairAnalysis:
         (by,) = selector.with_histograms([self._summer.by])
         pair.check_sizes(by.histogram.rows.sum(axis=0), is_weighted=roles.weight is not None)
         # With the group in the surrogate, a column is not credited with the group's own effect.
-        offered = [by, *(candidate for candidate in candidates if candidate.varies)]
+        # The others are sorted, so that the table's order of columns cannot change the sample.
+        offered = [by, *sorted((each for each in candidates if each.varies), key=lambda each: str(each.name))]
         self._picked: PickedFeatures = selector.select(offered, None, [by.name])
         assert self._picked.surrogate_fit is not None
         self._fit: SurrogateFit = self._picked.surrogate_fit
@@ -290,7 +291,7 @@ class PairAnalysis:
             unmatched=tables.unmatched(mixed),
             left_out={column.name: SEPARATES_GROUPS for column in self._all_columns if column not in self._columns},
             changes=gap_tables.episode_table(clusters.episodes),
-            periods=pd.DataFrame(),
+            periods=typed_table([], gap_tables.PERIOD_DTYPES),
             clusters=f"{np.count_nonzero(uncertainty.cluster_weights):,} {clusters.noun}" if clusters.layout else None,
             doubts=doubts,
         )

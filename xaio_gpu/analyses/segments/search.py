@@ -35,6 +35,7 @@ MAX_JACCARD = 0.4  # Of two boxes of a coalition that overlap this much, only th
 TWO_SIDED_PENALTY = 0.3  # A range must gain this much score by its second end.
 MAX_PROPOSED = 8  # A coalition with ranges proposes at most this many boxes in each direction.
 TINY = 1e-300
+_ALL = slice(None)
 
 
 class Box(NamedTuple):
@@ -60,13 +61,16 @@ class SearchedFeature:
     Args:
         grouping: The finest groups of its codes.
         codes: Each pattern's code. Codes of one group need not be told apart.
+        focus: The patterns by whose targets its bins are merged.
     """
 
-    def __init__(self, grouping: Grouping, codes: np.ndarray, halves: Halves) -> None:
+    def __init__(self, grouping: Grouping, codes: np.ndarray, halves: Halves, focus: np.ndarray | slice = _ALL) -> None:
         self.grouping = grouping
-        self.codes = codes.astype(np.intp)
-        sums = halves.whole.rows, halves.searched.weight_sum, halves.searched.total
-        self._rows, self._weight_sum, self._total = (np.bincount(codes, part, grouping.groups.size) for part in sums)
+        self.codes = codes.astype(np.intp, copy=False)
+        size = grouping.groups.size
+        self._rows = np.bincount(self.codes, halves.whole.rows, size)
+        sums = halves.searched.weight_sum, halves.searched.total
+        self._weight_sum, self._total = (np.bincount(self.codes[focus], part[focus], size) for part in sums)
         self.condition_count = grouping.condition_count
         self._axis_of = cache(self._build_axis)
 
@@ -221,9 +225,26 @@ class BoxSearch:
             passes &= beats_parent.all(axis=0)
         return conditions[:, passes], score[passes], searched_score[passes]
 
-    def _propose(self, coalition: tuple[int, ...], sums: _PatternSums, budget: float) -> Iterator[Box]:
-        """Yield a coalition's significant boxes. Among ranges that overlap, only the searched half chooses."""
+    def _focused_on(self, box: Box) -> list[SearchedFeature]:
+        """Return a box's features, each with the bins that differ among the rows that meet its other conditions."""
+        features = [self.features[j] for j in box.coalition]
+        meets = [mask[feature.codes] for feature, mask in zip(features, box.code_masks.values(), strict=True)]
+        misses = len(meets) - np.sum(meets, axis=0, dtype=np.int8)
+        return [
+            SearchedFeature(feature.grouping, feature.codes, self.halves, np.flatnonzero(misses == ~own))
+            for feature, own in zip(features, meets, strict=True)
+        ]
+
+    def _propose(
+        self, coalition: tuple[int, ...], sums: _PatternSums, budget: float, near: Box | None = None
+    ) -> Iterator[Box]:
+        """Yield a coalition's significant boxes, in bins that suit any box that they are to be `near`.
+
+        Among ranges that overlap, only the searched half chooses.
+        """
         features = [self.features[j] for j in coalition]
+        if near and math.prod(feature.condition_count for feature in features) > budget:
+            features = self._focused_on(near)
         axes = _axes_within_budget(features, budget)
         cube = sums.by_box(features, axes)
         conditions, scores, searched_scores = self._significant_boxes(cube)
@@ -266,7 +287,9 @@ class BoxSearch:
         ]
         was_coarse.sort(key=lambda coalition: min(map(self._sort_key, by_coalition[coalition])))
         for coalition in was_coarse[: RETRIED_COALITIONS if second_budget > first_budget else 0]:
-            by_coalition[coalition] = list(self._propose(coalition, sums, second_budget)) or by_coalition[coalition]
+            coarse = by_coalition[coalition]
+            best = max(coarse, key=lambda box: box.searched_score)
+            by_coalition[coalition] = list(self._propose(coalition, sums, second_budget, best)) or coarse
         return itertools.chain.from_iterable(by_coalition.values())
 
     def boxes(self) -> list[Box]:
