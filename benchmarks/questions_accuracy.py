@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 import pandas as pd
 
-from xaio_gpu import Explainer, explain_gap
+from xaio_gpu import Explainer, Fairness, explain_gap
 
 from .measure import heading, line
 
@@ -63,6 +63,26 @@ def _gap_coverage(rng: np.random.Generator, rows: int, *, as_labels: bool) -> li
     return [low <= true <= high for (low, high), true in zip(intervals, (0.9, 0.6, 0.2), strict=True)]
 
 
+def _cluster_coverage(rng: np.random.Generator, clusters: int, *, as_days: bool) -> list[bool]:
+    """Return whether an A/A test's gap and remainder cover 0, and whether it finds no segment and no change."""
+    cluster = rng.integers(0, clusters, 4000)
+    df = _noise(rng, 4000, 3)
+    df["y"] = df["x"] + rng.normal(0, 0.5, clusters)[cluster] + rng.normal(size=4000)
+    if as_days:
+        day = pd.Timestamp("2024-04-01") + pd.to_timedelta(cluster, "D")
+        gap = explain_gap(df.assign(day=day), "y", "day", "month" if clusters > 14 else "week")
+    else:
+        gap = explain_gap(df.assign(store=[f"s{number}" for number in cluster], arm=cluster % 2), "y", "arm")
+    covers = [low <= 0 <= high for low, high in (gap.gap_interval, gap.remainder_interval)]
+    return [*covers, gap.segments.empty and gap.changes.empty]
+
+
+def _false_range(rng: np.random.Generator, rows: int) -> bool:
+    df = pd.DataFrame({"age": rng.normal(42, 12, rows).round(), "approved": rng.random(rows) < 0.7})
+    searched, plain = (Fairness().fit(df, "age", predict_col="approved", bins=bins) for bins in (None, {"age": 5}))
+    return not searched.groups["group"].equals(plain.groups["group"])
+
+
 def _false_drift(rng: np.random.Generator, rows: int) -> bool:
     df = _noise(rng, 2000 + rows, 8)
     df["y"] = df["x"] + rng.normal(size=len(df))
@@ -90,6 +110,17 @@ def main(arguments: list[str] | None = None) -> None:
             f"{share:.1%}" for share in np.mean(each(_gap_coverage, rows, as_labels=as_labels), axis=0)
         )
         line(f"{rows:,} rows of {'labels' if as_labels else 'amounts'}: coverage of gap; mix; remainder", coverage)
+    for clusters, as_days in ((10, False), (40, False), (14, True), (61, True)):
+        *covers, is_quiet = np.mean(each(_cluster_coverage, clusters, as_days=as_days), axis=0)
+        title = (
+            f"A/A tests of {clusters} {'days' if as_days else 'stores'}: coverage of gap; remainder; any other finding"
+        )
+        line(title, "; ".join(f"{share:.1%}" for share in (*covers, 1 - is_quiet)))
+    for rows in (500, 20_000):
+        line(
+            f"fair decisions on {rows:,} rows with a range of ages set apart",
+            f"{np.mean(each(_false_range, rows)):.1%}",
+        )
     for rows in (30, 2000):
         line(f"fresh samples of {rows:,} rows with any drift", f"{np.mean(each(_false_drift, rows)):.1%}")
 

@@ -97,6 +97,7 @@ def test_the_shift_of_a_proxy_is_not_one_of_the_outcome(rng):
     ("change", "words"),
     [
         (lambda df: df["y"], "The fit still holds"),
+        (lambda df: (df["y"] | (df.index % 5 == 0)).where(df.index < 60), "The fit may still hold"),
         (lambda df: df["y"] | (df.index % 3 == 0), "no longer holds: the rate of y is 6"),
         (
             lambda df: df["y"].mask(df["housing"] == "own", True).mask(df["housing"] == "rent", df.index % 6 == 0),

@@ -320,9 +320,9 @@ class Fairness:
         return pd.concat(self._fitted("groups").groups, ignore_index=True)
 
     @property
-    def _attributes(self) -> list[Hashable]:
+    def sensitive_cols(self) -> list[Hashable]:
         """The names of the sensitive attributes."""
-        return list(self._fitted("groups").audit.request.attributes)
+        return list(self._fitted("sensitive_cols").audit.request.attributes)
 
     def _groups_to_publish(self) -> pd.DataFrame:
         """Return the rows of `groups` whose figures the report would show."""

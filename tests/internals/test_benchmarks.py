@@ -77,7 +77,7 @@ def test_benchmark_of_fairness_compares_like_with_like():
 
 def test_benchmark_of_gaps_and_drift(one_run, capsys):
     questions.against_ourselves(argparse.Namespace(rows=lambda rows: rows // 100))
-    assert "| `drift`, 1,000 × 8 |" in capsys.readouterr().out
+    assert "| a third amounts | " in capsys.readouterr().out
 
 
 @pytest.mark.slow

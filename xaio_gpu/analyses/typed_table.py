@@ -7,4 +7,6 @@ import pandas as pd
 
 def typed_table(rows: Sequence[Mapping], dtypes: Mapping) -> pd.DataFrame:
     """Return a DataFrame with exactly the columns and types of `dtypes`, even if there are no rows."""
-    return pd.DataFrame({name: pd.Series([row[name] for row in rows], dtype=dtype) for name, dtype in dtypes.items()})
+    index = pd.RangeIndex(len(rows))
+    columns = {name: pd.Series([row[name] for row in rows], index, dtype) for name, dtype in dtypes.items()}
+    return pd.DataFrame(columns, index, copy=False)

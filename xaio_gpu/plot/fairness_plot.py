@@ -46,7 +46,7 @@ def fairness(
     attributes = list(dict.fromkeys(groups["attribute"]))
     if attribute is not None and attribute not in attributes:
         raise ValueError(f"There is no attribute {attribute!r}. {suggest_name(attribute, attributes, 'attributes')}")
-    shown = audit._attributes if attribute is None else [attribute]
+    shown = audit.sensitive_cols if attribute is None else [attribute]
     outcome = groups["outcome"].iloc[0]
     groups = groups[groups["attribute"].isin(shown) & (groups["outcome"] == outcome)]
     largest = np.argsort(-groups["rows"].to_numpy(), kind="stable")[:MAX_GROUPS]

@@ -58,21 +58,22 @@ class _PartCounter:
         self._group, self._group_names = read_groups(new_rows.table, by, self._engine, backend)
         self._counts, self._weights = new_rows.counts_and_weights(backend)
         self._weight_terms = ExactTerms.of(self._weights, self._counts, backend)
-        self._encoded: dict[Hashable, EncodedFeature] = {}
-        found = _columns_in(new_rows.table, self._engine)
-        for feature, (coding, _, _) in enumerate(self._engine.watched):
-            if coding.name in found:
-                has_effect = feature < len(self._engine.codebook) and self._engine.is_used[feature]
-                self._encoded[coding.name] = self._encode(coding, found[coding.name], has_effect=has_effect)
-        self._codings = [coding for coding, _, _ in self._engine.watched if coding.name in found]
+        self._found = _columns_in(new_rows.table, self._engine)
+        watched = {feature: coding for feature, (coding, _, _) in enumerate(self._engine.watched)}
+        present = {feature: coding for feature, coding in watched.items() if coding.name in self._found}
+        self._codings = list(present.values())
+        encoded = self._new_rows.map_columns(self._encode, list(present), backend)
+        self._encoded = {coding.name: column for coding, column in zip(self._codings, encoded, strict=True)}
 
-    def _encode(self, coding: Coding, in_table: dict[Hashable, Hashable], *, has_effect: bool) -> EncodedFeature:
+    def _encode(self, feature: int) -> EncodedFeature:
+        """Return a watched column, by its position, in its finest coding."""
+        coding = self._engine.watched[feature].coding
         read = self._new_rows.table.read
-        columns = {name: partial(read, there, self._backend) for name, there in in_table.items()}
+        columns = {name: partial(read, there, self._backend) for name, there in self._found[coding.name].items()}
         try:
             return coding.encode_new_rows(columns, self._backend, self._engine.reading)
         except ValueError:
-            if has_effect:
+            if feature < len(self._engine.codebook) and self._engine.is_used[feature]:
                 raise
             return coding.encode_absent(self._records, self._backend)  # All its values are of another kind.
 
@@ -103,7 +104,7 @@ class _PartCounter:
         for column in checked:
             if column.coding is not coding or column.records is None:  # as for a group of columns
                 continue
-            is_new = np.isin(column.states, [ValueState.UNSEEN, ValueState.RARE]) & (column.records > 0)
+            is_new = ((column.states == ValueState.UNSEEN) | (column.states == ValueState.RARE)) & (column.records > 0)
             codes = np.flatnonzero(is_new)
             if not codes.size:
                 continue
@@ -148,7 +149,7 @@ class _PartCounter:
         """Return the sums of the Shapley values as [group, feature, class], and each class's scaled worths."""
         backend, engine, terms = self._backend, self._engine, self._weight_terms
         form = engine.target
-        encoded = [self._as_explained(feature) for feature in range(len(engine.codebook))]
+        encoded = self._new_rows.map_columns(self._as_explained, range(len(engine.codebook)), backend)
         pattern, codes, inputs = self._new_rows.patterns_of(encoded, backend)
         results = engine.explain_new(codes, inputs, math.inf, runner, no_progress)
         solve = results.block_solver(pattern, backend)
@@ -221,7 +222,9 @@ class _PartCounter:
         rows = to_host(backend.tally_combinations([self._group], self._counts)).tolist()
         weights = self._sum(None)
         squared_weights = self._sum(self._weights)
-        by_column = {coding.name: self._column_sums(coding) for coding in self._codings}
+        by_column = dict(
+            zip(self._encoded, self._new_rows.map_columns(self._column_sums, self._codings, backend), strict=True)
+        )
         values, worths = self._solve(runner)
         squared_worths = np.array([self._sum(backend.apply(np.multiply, worth, worth)) for worth in worths]).T
         residuals = self._residual_sums(worths)

@@ -1,7 +1,7 @@
 """The coding, checking and explaining of new rows by a fitted engine."""
 
 import itertools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 from ..backends import NUMPY, Backend, Runner
 from ..backends.arrays import Array, Codes, StepResult
 from ..backends.kept import KeptArray
+from ..backends.row_operations import Item
 from ..common.progress import ProgressCallback, no_progress
 from ..counting.coded_rows import CodedRows
 from ..counting.kept_ids import KeptIds
@@ -32,6 +33,7 @@ IdChoice = Hashable | Literal[False] | None
 """Where new rows' ids come from: the name of a column, False for the index, or None for the fit's id column."""
 
 MAX_REMEMBERED_MAPPINGS = 16
+MIN_ROWS_FOR_COLUMN_THREADS = 2**15
 
 
 @dataclass(frozen=True)
@@ -187,6 +189,12 @@ class NewRows:
         gpu_pays = gpu_pays_for_new_rows(self.table, list(self.mapping.features.values()), runner)
         return runner.run(on, gpu_pays=gpu_pays, numpy_cost=4 * self.table.rows * len(self.mapping.features))
 
+    def map_columns(
+        self, job: Callable[[Item], StepResult], columns: Sequence[Item], backend: Backend
+    ) -> list[StepResult]:
+        """Return a job's result for each of some columns. They share the threads, unless their rows are few."""
+        return list((backend.map if self.table.rows >= MIN_ROWS_FOR_COLUMN_THREADS else map)(job, columns))
+
     def _multipliers(self, name: Hashable | None, read: Callable[..., Array], backend: Backend) -> Array | None:
         """Return the column of counts or of weights as `read` reads it. New rows with none, or all 0, count alike."""
         if name is None:
@@ -210,7 +218,9 @@ class NewRows:
             assert checked.column is not None
             return checked.coding.matcher.amounts(checked.column, backend, checked.lenient_spelling)
 
-        return read_inputs(self.engine.inputs, amounts_of, backend)
+        by_feature = [list(own) for _, own in itertools.groupby(self.engine.inputs, lambda each: each.feature)]
+        read = partial(read_inputs, amounts_of=amounts_of, backend=backend)
+        return list(itertools.chain(*self.map_columns(read, by_feature, backend)))
 
     def _count_feed(self, backend: Backend) -> feed_check.FeedCounts:
         counts = self._multipliers(self.mapping.count, read_counts, backend)

@@ -42,6 +42,8 @@ class ExactTerms(NamedTuple):
 
     def in_units(self, by_power: np.ndarray) -> np.ndarray:
         """Return the totals of integer sums whose last axis is the power of two."""
+        if self.units.size == 1:
+            return by_power[..., 0].astype(object) * self.units[0]
         totals = np.zeros(by_power.shape[:-1], object)
         *cells, powers = np.nonzero(by_power)
         np.add.at(totals, tuple(cells), by_power[*cells, powers].astype(object) * self.units[powers])
@@ -49,7 +51,8 @@ class ExactTerms(NamedTuple):
 
     def sum_by(self, keys: list[Codes], backend: Backend) -> np.ndarray:
         """Return the sum for each combination of the keys' codes, with an axis for each key."""
-        sums = to_host(backend.tally_combinations([*keys, *self.power], self.factors))
+        varying = [key for key in (*keys, *self.power) if key.size > 1]
+        sums = to_host(backend.tally_combinations(varying or keys[:1], self.factors))
         return self.in_units(sums.reshape(*(key.size for key in keys), self.units.size))
 
 

@@ -38,8 +38,7 @@ class FitCheck:
         self._weight = sum(sums.by_side[0, 0])
         self._rows = sums.rows * evidence_share
         self._fitted_rows = fitted_rows
-        sets = 3 + sum(by_code.shape[-1] for by_code in sums.by_code.values())
-        self._threshold = bonferroni_threshold(FALSE_ALARM_RISK / 2, sets * len(sums.by_side))
+        self._set_count = 2 + sum(by_code.shape[-1] for by_code in sums.by_code.values())
 
     def _miss(self, solved_class: int, sums: np.ndarray, places: list[str]) -> _Miss:
         """Return the miss of some sets, from their shares of the four sums of `ResidualSums`."""
@@ -51,7 +50,9 @@ class FitCheck:
         if form.kind == "classes":  # A set in which a rare class did not occur has next to no variance of its own.
             variances = np.maximum(squares, expected * (1 - expected))
         errors = np.sqrt(variances / nonzero_divisor(shares) * (1 / self._rows + 1 / self._fitted_rows))
-        is_clear = (np.abs(residuals) > self._threshold * errors) & (shares * self._rows >= MIN_TESTED_ROWS - 1e-6)
+        tests = (1 if len(places) == 1 else self._set_count) * len(self._sums.by_side)
+        threshold = bonferroni_threshold(FALSE_ALARM_RISK / 2, tests)
+        is_clear = (np.abs(residuals) > threshold * errors) & (shares * self._rows >= MIN_TESTED_ROWS - 1e-6)
         sizes = np.abs(residuals) * shares * is_clear * form.scale
         worst = int(np.argmax(np.abs(residuals) * np.sqrt(shares) * is_clear))
         return _Miss(sizes.sum(), places[worst], expected[worst] + form.scale * residuals[worst], expected[worst])
@@ -103,6 +104,8 @@ class FitCheck:
             return f"{number_format.mean(actual)} {miss.place}, against an expected {number_format.mean(expected)}"
 
         subject = f"the {'rate' if number_format.is_chance else 'mean'} of {form.title(worst + is_mirrored)}"
+        if excess[worst] <= 0 and abs(whole.actual - whole.expected) > min_sizes[worst]:
+            return True, f"The fit may still hold: {subject} is {figures(whole)}, which may be chance."
         if excess[worst] <= 0:
             return True, f"The fit still holds: {subject} is {figures(whole)}."
         if whole.size > max(min_sizes[worst], part.size / 2):
