@@ -165,3 +165,23 @@ def test_same_bits_however_the_rows_come(by, backend):
 def test_mistakes(options, message):
     with pytest.raises(ValueError, match=message):
         by_default(FITTED_ROWS).drift(by_month(), **options)
+
+
+@pytest.mark.parametrize(("odd", "share"), [("fraud", 0.4), ("", 0.4), (None, 0.4), ("fraud", 0.001)])
+def test_a_target_that_the_fit_never_saw(odd, share):
+    old, new = (rows.assign(y=rows["y"].map({True: "yes", False: "no"})) for rows in (FITTED_ROWS, loans(5)))
+    drift = by_default(old).drift(new.assign(y=new["y"].mask(new.index < share * 6000, odd)))
+    is_named = "in 40% of the new rows, y has a value that it does not know, such as fraud" in drift.sentence
+    assert is_named == (not drift.totals["fit_holds"][0]) == (bool(odd) and share > 0.01)
+
+
+def test_an_infinite_target_is_passed_over(rng):
+    df = normals(rng, 3000, 2, "x").assign(y=lambda df: df["x0"] + rng.normal(size=3000))
+    assert by_default(df).drift(df.assign(y=df["y"].mask(df.index == 0, np.inf))).totals["fit_holds"][0]
+
+
+def test_later_dates_are_no_drift():
+    df = by_month()[:3000].drop(columns="town")
+    explainer = by_default(df[:1500])
+    assert not explainer.drift(df[1500:])["drifted"].any()
+    assert line(explainer.drift(df[1500:].assign(day=df["day"].mask(df.index % 2 == 0))), "day")["drifted"]

@@ -43,7 +43,7 @@ def test_against_brute_force(weighted, rng):
             mean = np.average(own, weights=weights)
             half_width = 1.96 * np.sqrt((weights**2 * (own - mean) ** 2).sum()) / weights.sum()
             assert groups[name][sex] == pytest.approx(mean)
-            assert groups[f"{name}_high"][sex] - mean == pytest.approx(half_width, rel=0.01)
+            assert 0.99 < (groups[f"{name}_high"][sex] - mean) / half_width < 1.1
         assert groups[f"{name}_gap"]["female"] == pytest.approx(groups[name]["female"] - groups[name]["male"])
 
 
@@ -65,10 +65,44 @@ def test_fair_errors_seldom_differ():
     assert 0 < sum("may be chance" not in sentence for sentence in sentences) <= 5
 
 
-def test_a_range_that_is_overcharged_is_a_group():
+@pytest.mark.parametrize("figure", ["mean", "mean_error", "mean_absolute_error"])
+def test_a_range_that_stands_out_in_any_figure_is_a_group(figure):
     df = quotes(rows=10_000)
-    groups = audit(df.assign(price=df["price"] + 100 * (df["age"] >= 76)), "age").groups
-    assert groups["group"][groups["mean_error"].idxmax()] == ">=76"
+    extra = 200 * (df["age"] >= 76) * (df.index % 2 * 2 - 1 if "absolute" in figure else 1)
+    groups = audit(df.assign(price=df["price"] + extra, cost=df["cost"] + extra * (figure == "mean")), "age").groups
+    assert groups["group"][groups[figure].idxmax()] == ">=76"
+
+
+def test_the_middle_of_a_slope_is_not_cut_up():
+    df = quotes(rows=10_000)
+    assert len(audit(df.assign(price=df["price"] + 10 * df["age"]), "age", None).groups) <= 7
+
+
+def test_small_groups_that_miss_the_rare_large_claims():
+    covers = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        cost = rng.lognormal(8, 1, 2000) * (rng.random(2000) < 0.05)
+        df = pd.DataFrame({"sex": np.where(np.arange(2000) < 60, "few", "many"), "price": 200.5, "cost": cost})
+        few = audit(df).groups.iloc[0]
+        covers.append(few["true_mean_low"] <= 0.05 * np.exp(8.5) <= few["true_mean_high"])
+    assert np.mean(covers) >= 0.9
+
+
+def test_a_placeholder_in_the_truth_leaves_the_predictions_interval():
+    df = quotes()
+    odd = audit(df.assign(cost=df["cost"].mask(df.index == 0, 1e12))).groups
+    assert odd["mean_low"].equals(audit(df).groups["mean_low"])
+
+
+def test_no_figure_of_a_few_true_amounts_is_published(tmp_path):
+    df = quotes()
+    of_women = df.index[df["sex"] == "female"]
+    df.loc[of_women, "cost"] = [123_456, 123_456, *[np.nan] * (of_women.size - 2)]
+    fairness = audit(df)
+    fairness.report(tmp_path / "page.html")
+    assert "123," not in (tmp_path / "page.html").read_text("utf-8") + "".join(fairness.summary())
+    assert "mean error" not in fairness.summary()[1]
 
 
 @pytest.mark.parametrize(
@@ -101,8 +135,10 @@ def test_the_type_can_be_given():
         ({"price": lambda df: df["price"] / 1000}, {"truth": None}, "give threshold.*pass predict_type='numeric'"),
         ({"cost": lambda df: df["miles"] % 2}, {}, "If they are scores, give threshold"),
         ({}, {"predict_type": "numeric", "threshold": 3}, "no classes. Leave out threshold"),
-        ({"price": "dear"}, {"predict_type": "numeric"}, "needs amounts in column 'price'"),
+        ({"price": "dear"}, {"predict_type": "numeric"}, "'price' holds no numbers"),
         ({"price": lambda df: df["price"].mask(df.index == 3, np.inf)}, {}, "'price' holds an infinite amount"),
+        ({"price": pd.Timestamp("2024-01-01")}, {"predict_type": "numeric"}, "'price' holds no numbers"),
+        ({}, {"favourable": 1}, "predict_type='numeric' and no favourable"),
         ({"price": np.nan}, {"predict_type": "numeric"}, "No row has a prediction"),
     ],
 )

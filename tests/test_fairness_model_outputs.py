@@ -1,7 +1,5 @@
 """A model's own output, left in the audited table, must not pass for the cause of a gap."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,12 +104,13 @@ def test_so_is_one_that_settles_an_amount():
     assert abs(gap.without.remainder) == pytest.approx(2000 / 11, rel=0.03)
 
 
-def test_a_column_that_restates_the_attribute_is_named_and_left_out(rng):
-    spouse = DF["sex"].map({"male": "Husband", "female": "Wife"})
+@pytest.mark.parametrize("miscoded", [0, 0.02])
+def test_a_column_that_restates_the_attribute_is_named_and_left_out(miscoded, rng):
+    spouse = ((DF["sex"] == "male") ^ (rng.random(len(DF)) < miscoded)).map({True: "Husband", False: "Wife"})
     df = DF.assign(role=spouse.where(rng.random(len(DF)) < 0.6, "Single"))
     gap = gap_of(df)
     assert gap.remainder == gap_of(DF).remainder
-    assert re.fullmatch("it restates sex in values such as (Husband and Wife|Wife and Husband)", gap.left_out["role"])
+    assert gap.left_out == {"role": "it restates sex in values such as Husband and Wife"}
     assert "With role, the gap between like and like is" in gap.sentence
     named = gap_of(df, feature_cols=["role", "income"])
     assert named.without.remainder == gap.remainder

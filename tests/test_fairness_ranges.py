@@ -39,6 +39,12 @@ def test_a_refused_range_is_a_group(is_refused, failing):
     assert fairness.explain_gap("age").remainder == pytest.approx(-0.7, abs=0.03)
 
 
+def test_a_second_range_that_pulls_its_own_bin_down(rng):
+    df = pd.DataFrame({"age": np.tile(np.arange(18, 71), 400)})
+    groups = audit(df.assign(approved=(rng.random(len(df)) < 0.6) & df["age"].between(21, 67))).groups
+    assert groups.query("four_fifths == 'fails'")["group"].tolist() == ["<21", ">=68"]
+
+
 def test_amounts_that_hardly_repeat_and_some_that_are_missing(rng):
     df = applicants(lambda age: age < 0).assign(age=rng.uniform(18, 70, 20_000))
     df = df.assign(approved=df["approved"] & (df["age"] < 68), age=df["age"].mask(df.index % 50 == 0))

@@ -184,7 +184,7 @@ def test_rows_with_no_like_are_reported():
         day=np.where(df["month"] == "June", 40, 10) + df.index % 25,
     )
     gap = gap_of(df)
-    assert gap.unmatched.to_numpy().tolist() == [["carrier", "E", "June", new.sum(), False]]
+    assert gap.unmatched.to_numpy().tolist() == [["carrier", "E", "June", new.sum()]]
     assert gap.groups["unmatched_rows"].tolist() == [0, new.sum()]
     assert gap.remainder_interval[0] < 0 < gap.remainder_interval[1]
     assert list(gap.left_out) == ["day"]

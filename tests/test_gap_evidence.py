@@ -110,3 +110,57 @@ def test_intervals_cover_with_clusters(table, between):
         assert np.mean(covers) >= 0.88
     assert np.mean([gap.gap_interval[0] > 0 for gap in gaps[1::2]]) > (0.2 if table is stores else 0.9)
     assert sum(len(gap.changes) + len(gap.segments) > 0 for gap in gaps[::2]) <= 2
+
+
+def test_columns_that_are_not_features_still_mark_clusters():
+    df = stores(0).assign(notes=[{"a": 1}] * 3000)
+    assert explain_gap(df.drop(columns="notes"), "y", "arm", feature_cols=["x"]).clusters == "40 values of store"
+    assert explain_gap(df, "y", "arm", feature_cols=["x"]).clusters is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("measure", ["mean", "total"])
+def test_two_single_days_are_judged_by_the_days_around_them(measure):
+    gaps = [explain_gap(days(seed), "y", "arm", ("2024-05-20", "2024-05-21"), measure=measure) for seed in range(40)]
+    assert sum(not holds(gap.gap_interval) for gap in gaps) <= 4
+
+
+@pytest.mark.slow
+def test_days_that_resemble_the_day_before():
+    found = 0
+    for seed in range(40):
+        df = days(seed)
+        luck = np.convolve(np.random.default_rng(seed).normal(size=100), 0.6 ** np.arange(20))[20:]
+        df["y"] += luck[(df["arm"] - df["arm"].min()).dt.days]
+        found += not holds(explain_gap(df, "y", "arm", "month").gap_interval)
+    assert found <= 5
+
+
+@pytest.mark.parametrize(("rows", "rate"), [(3, 0.1), (30, 0.03)])
+def test_a_small_group_with_no_event_may_be_chance(rows, rate):
+    df = pd.DataFrame({"group": ["a"] * 2000 + ["b"] * rows, "y": np.arange(2000 + rows) < 2000 * rate})
+    assert holds(explain_gap(df, "y", "group").gap_interval)
+
+
+def test_it_names_the_columns_that_set_unmatched_rows_apart(rng):
+    is_second = rng.random(8000) < 0.5
+    df = normals(rng, 8000, 2, "x").assign(group=is_second)
+    df["x1"] = df["x0"] + 0.3 * df["x1"] + 1.5 * is_second
+    gap = explain_gap(df.assign(y=df["x0"] + rng.normal(size=8000)), "y", "group")
+    assert set(gap.separating) == {"x0", "x1"}
+
+
+@pytest.mark.parametrize("routes", [60, 150])
+@pytest.mark.parametrize("discount", [0, 300])
+def test_a_rule_beside_a_proxy_whose_link_has_changed(discount, routes, rng):
+    """The route fixes the distance. Flights take longer in the second month, and so seem shorter for their time."""
+    route = np.minimum(rng.zipf(1.2, 20_000), routes)
+    is_second = rng.random(20_000) < 0.5
+    distance = rng.uniform(200, 2500, 151).round()[route]
+    minutes = distance / (7.5 - 0.4 * is_second) + rng.normal(0, 8, 20_000)
+    df = pd.DataFrame({"month": is_second, "route": [f"route {number}" for number in route], "minutes": minutes})
+    df["class"] = rng.choice(list("abcd"), 20_000)
+    gap = explain_gap(df.assign(y=distance - discount * is_second * (df["class"] == "a")), "y", "month")
+    assert holds(gap.remainder_interval, -discount / 4)
+    if routes == 60:  # Of more, the rare ones are pooled, and can only be compared by their minutes.
+        assert gap.segments["conditions"].tolist() == ([{"class": "a"}] if discount else [])

@@ -176,3 +176,11 @@ def test_same_bits_however_the_table_comes(options, backend):
 def test_mistakes(options, message):
     with pytest.raises(ValueError, match=message):
         explain_gap(orders(rows=1000, days=70).assign(items=1), "revenue", **SUMMER | options)
+
+
+def test_a_period_of_which_the_table_holds_a_part_is_left_out():
+    df = orders(days=62 + 9)[["time", "revenue"]]
+    gap = explain_gap(df, "revenue", "time", "month", measure="total")
+    assert gap.between == ("2024-07", "2024-08")
+    assert "2024-09 is left out, since the table holds only a part of it." in gap.sentence
+    assert explain_gap(df, "revenue", "time", measure="total").between == ("2024-W27", "2024-W36")

@@ -315,7 +315,8 @@ class Fairness:
           a 95% interval (`_low`, `_high`), and its `_gap` and `_ratio` to the reference's rate. The gap in selection
           rate has an interval too (`_gap_low`, `_gap_high`).
         - For a numeric prediction, in place of those rates: its `mean` and, with true amounts, their `true_mean`, the
-          `mean_error` (the prediction less the truth) and the `mean_absolute_error`.
+          `mean_error` (the prediction less the truth) and the `mean_absolute_error`. `too_few_truths` is to those
+          what `too_small` is to the mean.
         """
         return pd.concat(self._fitted("groups").groups, ignore_index=True)
 

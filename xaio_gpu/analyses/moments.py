@@ -55,6 +55,20 @@ class Moments(NamedTuple):
         """The variance of a total of the target, per unit of weight, in the one set that these moments are of."""
         return max(float(self.variance * self.weight_squared / nonzero_divisor(self.weight_sum)), 1e-300)
 
+    def unseen_variance(self, pooled: float | np.ndarray) -> np.ndarray:
+        """Return what to add to each set's `variance`, since a small set may have missed the rare, large targets.
+
+        It makes up the `pooled` variance, but by no more than one further row could, with a target at most 1 away.
+        """
+        rows = kish_rows(self.weight_sum, nonzero_divisor(self.weight_squared))
+        return np.clip(pooled - self.variance, 0, 1 / nonzero_divisor(rows))
+
+    @property
+    def pooled_variance(self) -> float:
+        """The variance of a row about the mean of its own set."""
+        weights = self.weight_squared * (self.rows > 1)
+        return float((self.variance * weights).sum() / nonzero_divisor(weights.sum()))
+
     def take(self, positions: np.ndarray) -> "Moments":
         """Return the moments of the sets at these positions."""
         return Moments(*(sums[positions] for sums in self))

@@ -24,17 +24,18 @@ def figure_format(groups: pd.DataFrame, figure: str) -> NumberFormat:
 
 def _judged(groups: pd.DataFrame, figure: str) -> pd.DataFrame:
     """Return the groups that can be judged by a figure, from its lowest value to its highest."""
-    is_judged = groups["is_shown"] & ~groups["too_small"] & groups[f"{figure}_low"].notna()
+    is_small = groups["too_small" if figure == "mean" else "too_few_truths"]
+    is_judged = groups["is_shown"] & ~is_small & groups[f"{figure}_low"].notna()
     return groups[is_judged].sort_values(figure, kind="stable")
 
 
-def _differ_clearly(judged: pd.DataFrame, figure: str) -> bool:
-    """Return whether any two groups differ in a figure at 5%, corrected for all pairs of groups."""
+def _differ_clearly(judged: pd.DataFrame, figure: str, tests: int = 1) -> bool:
+    """Return whether any two groups differ in a figure at 5%, corrected for all their pairs in so many `tests`."""
     if len(judged) < 2:
         return False
     values = judged[figure].to_numpy()
     variances = ((judged[f"{figure}_high"].to_numpy() - values) / Z_95) ** 2
-    threshold = bonferroni_threshold(0.025, math.comb(len(judged), 2))
+    threshold = bonferroni_threshold(0.025, tests * math.comb(len(judged), 2))
     return bool(((values[:, None] - values) ** 2 > threshold**2 * (variances[:, None] + variances)).any())
 
 
@@ -55,14 +56,13 @@ def group_sentences(audit: Audit, groups: pd.DataFrame) -> list[str]:
         if len(judged) < 2:
             continue
         sign = "+" if figure == "mean_error" else ""
-        low, high = (
-            f"{figure_format(judged, figure).number(end[figure], sign)} for {end['group']}"
-            for end in (judged.iloc[0], judged.iloc[-1])
-        )
+        low, high = (figure_format(judged, figure).number(value, sign) for value in judged[figure].iloc[[0, -1]])
+        lowest, highest = judged["group"].iloc[[0, -1]]
         doubt = "" if _differ_clearly(judged, figure) else ", which may be chance"
-        sentences.append(f"{subject} ranges from {low} to {high}{doubt}.")
+        finding = f"ranges from {low} for {lowest} to {high} for {highest}{doubt}"
+        sentences.append(f"{subject} {f'is {low} in every group' if low == high else finding}.")
     if not sentences:
-        return ["There are no two groups with enough rows to compare."]
+        return ["There are no two groups with enough rows to judge."]
     if small := int((groups["too_small"] & (groups["rows"] > 0)).sum()):
         sentences.append(f"Too small to judge: {count_in_words(small, 'group')}.")
     return sentences
@@ -76,7 +76,7 @@ def headline(audit: Audit, tables: Sequence[pd.DataFrame]) -> str:
     differing = [
         table["attribute"].iloc[0]
         for table in tables
-        if any(_differ_clearly(_judged(table, figure), figure) for figure in figures)
+        if any(_differ_clearly(_judged(table, figure), figure, len(tables) * len(figures)) for figure in figures)
     ]
     if differing:
         return f"By {list_in_words(differing)}, {subject} differ by more than chance."

@@ -108,7 +108,7 @@ def _criterion_sentence(results: AuditResults, criterion: str, scores: pd.DataFr
     name = criterion.capitalize()
     if scores[f"{criterion}_score"].isna().all():
         return f"{name} is {NOT_MEASURABLE}."
-    worst = criteria.worst_row(scores[scores["rows"] >= MIN_ROWS], criterion, results.leading_class)
+    worst = criteria.worst_row(scores[scores[f"{criterion}_evidence"] >= MIN_ROWS], criterion, results.leading_class)
     if worst is None:
         return f"{name} gets no grade, since the groups that would set it are too small to judge."
     label = worst["target_label"]
@@ -116,10 +116,13 @@ def _criterion_sentence(results: AuditResults, criterion: str, scores: pd.DataFr
     group_rate = _RATE_TEMPLATES[criterion].format(label=label, outcome=audit.outcome_in_words(label), rate=rate)
     group = "the worst treated group" if audit.has_verdicts else "the group with the widest gap"
     worst_grade = grade(worst[f"{criterion}_score"])
-    is_stricter = criterion == "sufficiency" and audit.has_verdicts and not worst_grade.startswith("A")
+    remark = ""
+    if not worst_grade.startswith("A"):
+        remark = ", as under a stricter standard" if criterion == "sufficiency" and audit.has_verdicts else ""
+        remark = remark if worst[f"{criterion}_is_significant"] else ", which may be chance"
     return (
         f"{name}: grade {worst_grade} for {group}, {worst['sensitive_value']}: {group_rate}, "
-        f"against {rest} for the other rows{', as under a stricter standard' if is_stricter else ''}."
+        f"against {rest} for the other rows{remark}."
     )
 
 
@@ -129,7 +132,10 @@ def _groups_with_rates(groups: pd.DataFrame, *, with_rows: bool = False) -> str:
     for group in groups[groups["rows"] >= MIN_ROWS].sort_values("selection_rate", kind="stable").itertuples():
         rows = f" of {group.rows:,} rows" if with_rows else ""
         named.append(f"{group.group} ({share_in_words(group.selection_rate)}{rows})" if group.is_shown else group.group)
-    parts = [list_in_words(named, MAX_NAMED_GROUPS)]
+    listed = named
+    if len(named) > MAX_NAMED_GROUPS:  # Both ends matter, since the rate may be that of an unwanted outcome.
+        listed = [*named[: MAX_NAMED_GROUPS - 2], f"{len(named) - MAX_NAMED_GROUPS + 1:,} more", named[-1]]
+    parts = [list_in_words(listed, MAX_NAMED_GROUPS)]
     if tiny := len(groups) - len(named):
         parts.append(f"{count_in_words(tiny, 'group')} of under {MIN_ROWS} rows")
     return "; and ".join(filter(None, parts))
@@ -157,7 +163,7 @@ def _four_fifths_sentences(audit: Audit, groups: pd.DataFrame) -> Iterator[str]:
         yield f"These groups have under four fifths of that rate: {_groups_with_rates(failing)}."
     if len(doubtful):
         yield f"Under four fifths of that rate, but perhaps by chance: {_groups_with_rates(doubtful)}."
-    if not (groups["selection_rate_ratio"][groups["rows"] >= MIN_ROWS] < FOUR_FIFTHS).any():
+    if not (groups["selection_rate_ratio"][groups["rows"] >= MIN_ROWS] < FOUR_FIFTHS - 1e-12).any():
         size = "" if (groups["rows"] >= MIN_ROWS).all() else f" of {MIN_ROWS} rows or more"
         yield f"No group{size} has under four fifths of that rate."
     if len(small):

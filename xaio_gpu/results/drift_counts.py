@@ -15,13 +15,17 @@ from ..encoding.codebook import CheckedColumn, Coding, EncodedFeature
 from ..encoding.roles import find_column_loosely
 from ..encoding.value_states import ValueState
 from ..engine.fitted_engine import FittedEngine
+from ..tables.column_forms import CodedColumn
 from ..tables.exact_sums import TERM_BITS, ExactTerms
+from ..tables.group_sums import GroupSums
 from ..tables.source import add_up
 from ..tables.table import Table
+from ..text.spelling import tidy
 from .drift_sums import MAX_NEW_LABELS, ColumnSums, DriftCounts, DriftSums, ResidualSums
 from .feed_groups import read_groups
 from .new_rows import ColumnMapping, NewRows
 
+MAX_TARGET = 1e100  # A larger one, such as an infinite one, has no square.
 VALUE_BITS = 28  # the fraction bits of a Shapley value, as a share of the target's range
 
 
@@ -179,15 +183,52 @@ class _PartCounter:
         values[:, features] = terms.in_units(by_power) >> fraction_bits
         return values, worths
 
-    def _residual_sums(self, worths: list[Array]) -> Sequence[ResidualSums | None]:
-        backend, engine = self._backend, self._engine
+    def _targets(self) -> list[Array] | None:
+        """Return a column of floats for each class, with NaN where a row has no usable target, or None if none has."""
+        backend = self._backend
         try:
             targets, _ = self._new_rows.targets(backend)
         except ValueError:  # New rows need no target, so a column that only has its name is no fault.
-            targets = None
+            return None
+        floats = [backend.convert(column, np.float64) for column in targets or ()]
+        sizes = (backend.apply(np.maximum, column, backend.apply(np.subtract, 0.0, column)) for column in floats)
+        pairs = zip(floats, sizes, strict=True)
+        return [
+            backend.where(backend.apply(np.less, size, MAX_TARGET), column, np.nan) for column, size in pairs
+        ] or None
+
+    def _odd_targets(self, targets: list[Array] | None) -> list[dict[Hashable, int]]:
+        """Return, for each group, the rows by each value of the target that is there but cannot be used."""
+        backend, names = self._backend, self._new_rows.mapping.targets
+        by_group: list[dict[Hashable, int]] = [{} for _ in self._group_names]
+        is_usable = backend.xp.zeros(self._records, np.bool_)
+        if targets:
+            is_usable = backend.apply(np.equal, targets[0], targets[0])
+        if len(names) != 1 or backend.all(is_usable):
+            return by_group
+        column = self._new_rows.table.read(names[0], backend)
+        if isinstance(column, CodedColumn):
+            codes, values = column.codes, [None, *column.values(np.arange(len(column.distinct)))]
+        else:
+            codes, numbers = column.as_codes(backend)
+            values = [*numbers.tolist(), None]
+        keys = [Codes(is_usable.view(np.int8), 2), self._group, codes]
+        found, (rows,) = GroupSums.of(keys, [None], self._counts, backend)
+        spelling = self._engine.reading.spelling_of(names[0])
+        is_odd = found[0].values == 0
+        for group, code, count in zip(
+            *(line[is_odd].tolist() for line in (found[1].values, found[2].values, rows)), strict=True
+        ):
+            if values[code] is not None and not spelling.is_missing(tidy(str(values[code])), among_amounts=True):
+                name = values[code] if len(by_group[group]) < MAX_NEW_LABELS else None
+                by_group[group][name] = by_group[group].get(name, 0) + count
+        return by_group
+
+    def _residual_sums(self, targets: list[Array] | None, worths: list[Array]) -> Sequence[ResidualSums | None]:
+        backend, engine = self._backend, self._engine
         if targets is None:
             return [None] * self._group.size
-        floats = [backend.convert(column, np.float64) for column in targets[: len(worths)]]
+        floats = targets[: len(worths)]
         is_known = backend.apply(np.equal, floats[0], floats[0])
         known_terms = self._weighted(backend.convert(is_known, np.float64))
         keys = {coding.name: self._counted_as(coding) for coding in self._codings}
@@ -227,7 +268,9 @@ class _PartCounter:
         )
         values, worths = self._solve(runner)
         squared_worths = np.array([self._sum(backend.apply(np.multiply, worth, worth)) for worth in worths]).T
-        residuals = self._residual_sums(worths)
+        targets = self._targets()
+        residuals = self._residual_sums(targets, worths)
+        odd_targets = self._odd_targets(targets)
         groups = {
             name: DriftSums(
                 rows=rows[group],
@@ -237,6 +280,7 @@ class _PartCounter:
                 values=values[group],
                 squared_worth=squared_worths[group],
                 residuals=residuals[group],
+                odd_targets=odd_targets[group],
             )
             for group, name in enumerate(self._group_names)
             if weights[group]

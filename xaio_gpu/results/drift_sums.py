@@ -43,6 +43,7 @@ class DriftSums(NamedTuple):
     values: np.ndarray  # [feature, solved class]: of the weighted Shapley values, in units of the target's scale
     squared_worth: np.ndarray  # [solved class]: of the weighted square of the sum of those
     residuals: ResidualSums | None  # None if no row has a target
+    odd_targets: dict[Hashable, int]  # the rows by each target that the fit cannot take; None pools the last of many
 
 
 class DriftCounts(NamedTuple):

@@ -78,6 +78,7 @@ class ColumnShift:
         excess_psi: The same without what sampling noise adds to it.
         z_score: How clearly the column has shifted, by a G-test in those bins or in the finest, whichever is clearer.
         has_enough_rows: Whether the new rows are enough to show any shift among the fitted values.
+        only_moves_on: Whether the column holds dates, and the new ones are simply the latest.
         flagged_shares: The shares of the new rows that are `missing`, `unseen` and `out_of_range`.
         unknown_share: The share of the new rows whose value counts as none of the fitted ones.
     """
@@ -106,6 +107,10 @@ class ColumnShift:
         self.excess_psi = self.psi - freedom * (1 / rows_before + 1 / rows_after)
         self.z_score = z_score if finest is deciles else max(z_score, finest.g_test()[0])
         self.has_enough_rows = finest.before.size > 3 or before.size == 1
+        self.only_moves_on = False
+        if coding.unit == "date" and coding.amount_codes.size:
+            is_latest = as_fitted[coding.amount_codes[-1]] > 0.95 * self._before[coding.amount_codes].sum()
+            self.only_moves_on = bool(is_latest and states[ValueState.BEYOND] < 1 / 2)
         self.unknown_share = float(as_fitted[-1])
         self.flagged_shares = {
             "missing": float(states[ValueState.MISSING]),

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...common.formatting import NumberFormat, list_in_words, share_in_words
 from ...common.stats import bonferroni_threshold, kish_rows
+from ...encoding.privacy import MIN_ROWS
 from ...results.drift_sums import DriftSums
 from ...results.fit_result import Fit
 from ...tables.exact_sums import UNIT_BITS, ratio
@@ -17,6 +18,7 @@ MIN_MOVE = 0.1  # A move of the expected target matters from this share of a usu
 RISK_AMONG_MOVERS = 0.05  # of the G-test of a column that helps to move the expected target, once that has moved
 MAX_UNKNOWN_SHARE = 0.25  # If more of the new rows count as no fitted value, the shift in worth means little.
 MAX_NAMED_MOVERS = 3
+MIN_ODD_SHARE = 0.01  # of the new rows, whose unknown targets show that the fit no longer holds
 
 
 def _mean_values(fit: Fit, *, is_weighted: bool) -> np.ndarray:
@@ -94,7 +96,7 @@ class GroupDrift:
         if name == self._by:
             return False
         is_clear = column.z_score > bonferroni_threshold(FALSE_ALARM_RISK, 2 * len(self._columns))
-        if is_clear and (column.excess_psi >= STABLE_PSI or abs(shift) >= min_move):
+        if is_clear and ((column.excess_psi >= STABLE_PSI and not column.only_moves_on) or abs(shift) >= min_move):
             return True
         # Several small shifts may move the target together. Each that does its part has then drifted.
         fair_share = abs(self._total) / np.count_nonzero(list(self._shifts.values())) if self._has_moved else np.inf
@@ -123,6 +125,8 @@ class GroupDrift:
             )
         elif name == self._by:
             description = f"{name} makes the groups."
+        elif column.only_moves_on:
+            description = f"{name} holds later dates, as new rows do."
         elif not column.has_enough_rows:
             description = f"{name}: the new rows are too few to tell whether it has drifted."
         elif column.psi >= STABLE_PSI:
@@ -155,6 +159,14 @@ class GroupDrift:
         ]
         return f"{figures}: {number_format.change(after - before)}, most of all from {list_in_words(parts)}."
 
+    def _describe_odd_targets(self) -> str:
+        odd = self._sums.odd_targets
+        commonest = min(odd, key=lambda value: (value is None, -odd[value], str(value)))
+        example = f", such as {commonest}" if odd[commonest] >= MIN_ROWS else ""
+        share = share_in_words(sum(odd.values()) / self._sums.rows)
+        finding = f"{self._form.title(None)} has a value that it does not know{example}"
+        return f"The fit no longer holds: in {share} of the new rows, {finding}."
+
     def rows(self) -> list[dict]:
         """Return the rows of the table: the drifted columns first, and then by falling PSI.
 
@@ -167,6 +179,9 @@ class GroupDrift:
             check = FitCheck(self._engine, residuals, self._rows_after / self._sums.rows, self._rows_before)
             holds, verdict = check.verdict(self._min_moves)
             passages.append(verdict)
+        odd_rows = sum(self._sums.odd_targets.values())
+        if odd_rows >= max(MIN_ROWS, MIN_ODD_SHARE * self._sums.rows):
+            holds, passages[1:] = False, [self._describe_odd_targets()]
         if holds is False:
             no_figures = dict.fromkeys(["psi", "missing", "unseen", "out_of_range"], np.nan)
             findings = {"worth_shift": 0.0, "drifted": True, "description": passages[-1], "is_judged": True}

@@ -107,7 +107,7 @@ class FitCheck:
         if excess[worst] <= 0 and abs(whole.actual - whole.expected) > min_sizes[worst]:
             return True, f"The fit may still hold: {subject} is {figures(whole)}, which may be chance."
         if excess[worst] <= 0:
-            return True, f"The fit still holds: {subject} is {figures(whole)}."
+            return True, f"The fit still holds on average: {subject} is {figures(whole)}."
         if whole.size > max(min_sizes[worst], part.size / 2):
             return False, f"The fit no longer holds: {subject} is {figures(whole)}."
         return False, f"The fit no longer holds: {subject} is {figures(part)}."

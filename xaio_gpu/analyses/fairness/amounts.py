@@ -84,12 +84,12 @@ def are_amounts(columns: Sequence[Hashable], context: CodingContext) -> PassPlan
         if not isinstance(feature, Feature) or not feature.has_amounts or feature.coding.unit != "number":
             return False
         codings.append(feature.coding)
-    prediction, *truth = codings
-    if truth and truth[0].edges is None and truth[0].amount_codes.size <= 2:
+    truth = codings[1:]
+    if truth and truth[0].edges is None and 0 < truth[0].amount_codes.size <= 2:
         return False
     extent = yield from _extent(codings, context)
     if extent.are_whole:
-        return prediction.edges is not None and extent.exact_rows <= extent.rows_with_truth / 2
+        return any(coding.edges is not None for coding in codings) and extent.exact_rows <= extent.rows_with_truth / 2
     return bool(truth) or not 0 <= extent.bounds[0].low <= extent.bounds[0].high <= 1
 
 
@@ -98,38 +98,43 @@ class Amounts:
     """The sums of predicted amounts and their errors. Each of `MEAN_NAMES` has the six of `Moments`."""
 
     codings: Sequence[Coding]  # of the prediction, and of any truth
-    fixed_point: FixedPoint  # Both columns are scaled alike, so that their difference lies between −1 and 1.
+    fixed_points: Sequence[FixedPoint]  # of each of those, and last of both together, which suits their difference
 
     @classmethod
     def of(cls, codings: Sequence[Coding], context: CodingContext, weighting: Weighting | None) -> PassPlan["Amounts"]:
-        """Find the columns' common range. Raise ValueError if it is not finite."""
+        """Find the columns' ranges. Raise ValueError if one is not finite."""
         extent = yield from _extent(codings, context)
         for coding, bounds in zip(codings, extent.bounds, strict=True):
             if bounds.low == -math.inf or bounds.high == math.inf:
                 raise ValueError(f"Column {coding.name!r} holds an infinite amount. Replace it with a missing value.")
-        bounds = reduce(MinMax.__or__, extent.bounds)
-        form = TargetForm("numeric", [codings[0].name], [codings[0].name])
-        if bounds.low <= bounds.high:
-            form = replace(form, low=bounds.low, high=bounds.high)
-        return cls(codings, FixedPoint(form, context.rows, False, weighting))
+
+        def fixed_point(bounds: MinMax) -> FixedPoint:
+            form = TargetForm("numeric", [], [codings[0].name])
+            form = replace(form, low=bounds.low, high=bounds.high) if bounds.low <= bounds.high else form
+            return FixedPoint(form, context.rows, False, weighting)
+
+        return cls(codings, list(map(fixed_point, [*extent.bounds, reduce(MinMax.__or__, extent.bounds)])))
 
     def sums_by_cell(self, cell: Codes, rows: KeptRows) -> np.ndarray:
         """Return int64 [sum, cell]. A missing amount adds 0, since its cell is never among those of a mean."""
         backend = rows.backend
-        columns = [self.fixed_point.form.scaled(_floats(coding, rows), backend) for coding in self.codings]
-        if len(columns) > 1:
-            error = backend.apply(np.subtract, *columns)
+        *own, common = self.fixed_points
+        amounts = [_floats(coding, rows) for coding in self.codings]
+        columns = [fixed_point.form.scaled(values, backend) for fixed_point, values in zip(own, amounts, strict=True)]
+        if len(amounts) > 1:
+            error = backend.apply(np.divide, backend.apply(np.subtract, *amounts), common.form.scale)
             columns += [error, backend.apply(np.maximum, error, backend.apply(np.subtract, 0.0, error))]
         known = (backend.where(backend.apply(np.equal, values, values), values, 0.0) for values in columns)
-        addends = (MomentAddends.of(values, rows.weights, rows.counts, self.fixed_point, backend) for values in known)
+        addends = (MomentAddends.of(values, rows.weights, rows.counts, common, backend) for values in known)
         return np.vstack([part.by_keys([cell]).sums for part in addends])
 
     def moments(self, name: str, sums: np.ndarray) -> tuple[Moments, float, float]:
         """Return the scaled moments of one of `MEAN_NAMES`, from `sums_by_cell`, and the scale and the origin."""
-        start = len(Moments._fields) * MEAN_NAMES.index(name)
-        form = self.fixed_point.form
-        moments = moments_of(sums[start : start + len(Moments._fields)], self.fixed_point)
-        return moments, form.scale, 0.0 if "error" in name else form.low
+        position, size = MEAN_NAMES.index(name), len(Moments._fields)
+        is_error = position >= len(self.codings)
+        fixed_point = self.fixed_points[-1 if is_error else position]
+        moments = moments_of(sums[size * position : size * (position + 1)], fixed_point)
+        return moments, fixed_point.form.scale, 0.0 if is_error else fixed_point.form.low
 
 
 def check_no_class_options(**options: object) -> None:

@@ -3,7 +3,6 @@
 Unlike a fit, an audit pools no rare values, since a small group is just what it must not lose.
 """
 
-import math
 import numbers
 import re
 from collections.abc import Hashable
@@ -11,7 +10,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from ...common.errors import Option, OptionError
-from ...encoding.features import ColumnOptions, Feature
+from ...encoding.features import ColumnOptions, Feature, rebinned
 from ...profiling.column_profile import NumberProfile, profile_column
 from ...profiling.feature_coding import CodingContext, code_every_value, decide_column
 from ...profiling.scope import ColumnReader
@@ -77,27 +76,35 @@ def code_classes(name: Hashable, context: CodingContext, *remedy: str | Option) 
     return (yield from _code_every_value_or_raise(name, context, MAX_CLASSES, *remedy))
 
 
-def _code_numbers(name: Hashable, edge: float, context: CodingContext, problem: str, noun: str) -> PassPlan[Feature]:
-    """Return a column of numbers cut at one edge. If it holds none, raise ValueError, which starts with `problem`."""
-    try:
-        feature = yield from decide_column(name, ColumnOptions(must_bin=True, edges=[edge]), context)
-    except ValueError as error:
-        raise ValueError(f"{problem} ({error})") from error
-    assert isinstance(feature, Feature)
+def _refuse_words(feature: Feature, noun: str) -> Feature:
+    """Return a binned feature, or raise ValueError if it has any word among its amounts."""
     if words := feature.coding.labels[feature.coding.amount_codes.size + 1 :].tolist():
-        raise ValueError(f"Column {name!r} holds {words[0]!r}, which is not {noun}. Replace it with a missing value.")
+        raise ValueError(
+            f"Column {feature.name!r} holds {words[0]!r}, which is not {noun}. Replace it with a missing value."
+        )
     return feature
 
 
 def code_scores(name: Hashable, threshold: float, context: CodingContext) -> PassPlan[Feature]:
     """Return a column of scores as a feature whose codes are 0 below the threshold, 1 from it on, and 2 if missing."""
-    problem = f"threshold needs scores in column {name!r}. Leave it out for classes."
-    return _code_numbers(name, threshold, context, problem, "a score")
+    try:
+        feature = yield from decide_column(name, ColumnOptions(must_bin=True, edges=[threshold]), context)
+    except ValueError as error:
+        raise ValueError(f"threshold needs scores in column {name!r}. Leave it out for classes. ({error})") from error
+    assert isinstance(feature, Feature)
+    return _refuse_words(feature, "a score")
 
 
 def code_amounts(name: Hashable, context: CodingContext) -> PassPlan[Feature]:
-    """Return a column of amounts as a feature whose codes are 0 for any amount, and 1 for a missing one."""
-    return _code_numbers(name, math.inf, context, f"A numeric audit needs amounts in column {name!r}.", "an amount")
+    """Return a column of numbers as a feature whose codes are 0 for any number, and 1 for a missing one."""
+    problem = f"Column {name!r} holds no numbers, which a numeric audit needs. Convert it, or leave out "
+    try:
+        feature = yield from decide_column(name, ColumnOptions(1, must_bin=True), context)
+    except ValueError as error:
+        raise OptionError(problem, Option("predict_type"), ".") from error
+    if not isinstance(feature, Feature) or feature.coding.unit != "number":
+        raise OptionError(problem, Option("predict_type"), ".")
+    return _refuse_words(rebinned(feature, []), "an amount")
 
 
 def check_threshold(threshold: object) -> None:

@@ -15,7 +15,6 @@ from ...profiling.feature_coding import CodingContext, decide_column
 from ...profiling.scope import Scope
 from ...profiling.target_profile import initial_reading
 from ...tables.source import PassPlan, Source
-from ..moments import Moments
 from . import amounts, rates
 from .amounts import Amounts
 from .audit import Audit, AuditRequest
@@ -47,14 +46,17 @@ def _code_outcomes(request: AuditRequest, context: CodingContext, *, are_amounts
     """Return the plans that code the prediction, and then any truth."""
     if are_amounts:
         return [code_amounts(name, context) for name in request.outcome_columns]
+    no_classes = (" and no ", Option("favourable")) * (request.favourable is not None)
+    as_numeric = "To compare means, pass ", Option("predict_type", "numeric"), *no_classes, "."
     if request.threshold is None:
-        as_numeric = Option("predict_type", "numeric")
-        remedy = "If they are scores, give ", Option("threshold"), ". To compare their means, pass ", as_numeric, "."
+        remedy = "If they are scores, give ", Option("threshold"), ". ", *as_numeric
         plans = [code_classes(request.prediction, _as_classes(context), *remedy)]
     else:
         plans = [code_scores(request.prediction, request.threshold, context)]
     if request.truth is not None:
-        plans.append(code_classes(request.truth, _as_classes(context), "Give the true classes, or leave it out."))
+        plans.append(
+            code_classes(request.truth, _as_classes(context), "Give the true classes, or leave it out. ", *as_numeric)
+        )
     return plans
 
 
@@ -72,13 +74,16 @@ def _find_classes(request: AuditRequest, outcomes: Sequence[Feature], cells: Aud
 
 def _treatments(audit: Audit, fine_sums: np.ndarray, is_start: np.ndarray) -> list[Treatment]:
     """Return the outcomes that an attribute's ranges are searched by, from the `Crosstab.sums` of its fine bins."""
+    treatments = []
     if audit.amounts:
         has_errors = audit.request.truth is not None and fine_sums[0, :, 0].any()
-        moments, _, _ = rates.amount_moments(audit, fine_sums, "mean_error" if has_errors else "mean")
-        both_ways = moments, moments.transformed(1, -1, 0)
-        bars = (whole.mean - SMALL_EFFECT * np.sqrt(whole.variance) for whole in map(Moments.summed, both_ways))
-        return list(map(Treatment, both_ways, bars))
-    treatments = []
+        # Either direction may be the bad one, except that a small error is no harm.
+        searched = [("mean", 1), ("mean", -1), ("mean_error", 1), ("mean_error", -1), ("mean_absolute_error", -1)]
+        for name, sign in searched if has_errors else searched[:2]:
+            moments = rates.amount_moments(audit, fine_sums, name)[0].transformed(1, sign, 0)
+            whole = moments.summed()
+            treatments.append(Treatment(moments, whole.mean - SMALL_EFFECT * np.sqrt(whole.variance)))
+        return treatments
     for class_position in audit.rated_classes:
         moments = rates.selection_moments(audit, fine_sums, class_position)
         groups = moments.grouped(is_start.cumsum(), is_start.sum() + 1)

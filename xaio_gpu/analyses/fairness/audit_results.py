@@ -22,6 +22,7 @@ from .correlation import correlation_matrix
 from .group_table import group_table
 from .model_outputs import ModelOutputColumns, find_model_output_columns
 from .proxies import find_proxies
+from .restating import TellingLabel, find_telling_labels
 
 RereadResult = TypeVar("RereadResult")  # what is computed by reading the audited table again
 Intersections = bool | Sequence[Sequence[Hashable]]
@@ -114,22 +115,25 @@ class AuditResults:
         name = " × ".join(map(str, references))
         return None if find_label(name, crosstab.groups) is None else name
 
-    @cached_property
-    def groups(self) -> list[pd.DataFrame]:
-        """The `group_table` of each attribute, and then of each intersection."""
+    def _group_tables(self, *, is_public: bool) -> list[pd.DataFrame]:
         attribute_sets = [[attribute] for attribute in range(len(self.crosstabs))] + self._crossed
         tables = []
         for attributes, crosstab in zip(attribute_sets, self._all_crosstabs, strict=True):
             unpredicted = self.audit.groups_with_no_prediction(attributes[0]) if len(attributes) == 1 else {}
             reference = self._named_reference(attributes, crosstab)
-            tables.append(group_table(self.audit, crosstab, self.min_rows, reference, unpredicted))
+            tables.append(group_table(self.audit, crosstab, self.min_rows, reference, unpredicted, is_public=is_public))
         return tables
+
+    @cached_property
+    def groups(self) -> list[pd.DataFrame]:
+        """The `group_table` of each attribute, and then of each intersection."""
+        return self._group_tables(is_public=False)
 
     @cached_property
     def groups_to_publish(self) -> list[pd.DataFrame]:
         """The tables of `groups`, with a column `is_shown` that says whether a group's figures may be published."""
         tables = []
-        for table, crosstab in zip(self.groups, self._all_crosstabs, strict=True):
+        for table, crosstab in zip(self._group_tables(is_public=True), self._all_crosstabs, strict=True):
             shown = list(itertools.compress(crosstab.group_names, disclosure.are_shown(crosstab)))
             tables.append(table.assign(is_shown=table["group"].isin(shown)))
         return tables
@@ -158,6 +162,13 @@ class AuditResults:
         if self.of_all_rows:
             return self.of_all_rows.model_outputs
         return self._read_again(partial(find_model_output_columns, self.df, self.audit, self.hardware))
+
+    @cached_property
+    def telling_labels(self) -> list[TellingLabel]:
+        """The labels that give a group away. They are always judged on all rows."""
+        if self.of_all_rows:
+            return self.of_all_rows.telling_labels
+        return self._read_again(lambda source: find_telling_labels(source, self.audit))
 
     @property
     def can_explain_gaps(self) -> bool:

@@ -23,8 +23,7 @@ from .audit_classes import find_label
 from .audit_results import AuditResults
 from .group_table import FAILS
 from .model_outputs import IS_MODEL_OUTPUT
-
-MIN_RESTATING_SHARE = 0.1  # A column restates an attribute if it gives the group away in this share of the rows.
+from .restating import restating_columns
 
 
 def _apply_coding(table: Table, coding: Coding) -> np.ndarray:
@@ -123,18 +122,6 @@ def _gap_without(
     )
 
 
-def _restating_columns(gap: Gap) -> dict[Hashable, str]:
-    """Return each column that has labels of its own for both groups, as Husband and Wife are, with that in words."""
-    labels = gap.unmatched[~gap.unmatched["is_range"] & (gap.unmatched["rows"] >= MIN_ROWS)]
-    found = {}
-    for name in dict.fromkeys(labels["feature"]):
-        own = labels[labels["feature"] == name]
-        commonest = own.drop_duplicates("group")["value"]
-        if len(commonest) == 2 and own["rows"].sum() >= MIN_RESTATING_SHARE * gap.groups["rows"].sum():
-            found[name] = f"restates {gap.by} in values such as {list_in_words(commonest)}"
-    return found
-
-
 def _remainder_in_words(gap: Gap | None) -> str:
     if gap is None:
         return "no column is left to account for the gap"
@@ -158,14 +145,20 @@ def _explain_prediction_gap(
         outputs = f" but the model's own output, {list(left_out)}," if left_out else ""
         raise ValueError(f"The table has no column{outputs} to account for a gap. Add the model's inputs to it.")
     doubts = []
-    restating = _restating_columns(gap)
+    restating = {
+        name: f"restates {gap.by} in values such as {list_in_words(labels)}"
+        for name, labels in restating_columns(results.telling_labels, gap.by, list(map(str, between))).items()
+        if name not in left_out and name not in gap.left_out
+    }
     unnamed = [name for name in restating if name not in results.audit.request.roles.named]
     if unnamed and (plain := without([*left_out, *unnamed])):
         doubts.append(f"With {list_in_words(unnamed)}, {_remainder_in_words(gap)}.")
         left_out |= {name: f"it {restating.pop(name)}" for name in unnamed}
         gap = plain
     left_out |= gap.left_out
-    settling = [name for name in results.model_outputs.doubtful if name not in left_out]
+    # A score can hide a bias only by accounting for some of the gap.
+    in_mix = set(gap.mix["feature"][(gap.mix["low"] > 0) | (gap.mix["high"] < 0)])
+    settling = [name for name in results.model_outputs.doubtful if name in in_mix]
     doubts += [f"{name} {reason}." for name, reason in restating.items()]
     if settling:
         subject = f"{list_in_words(settling)} {'almost settles' if len(settling) == 1 else 'each almost settle'}"

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...common.stats import Z_95, bonferroni_threshold
+from ...encoding.privacy import MIN_ROWS
 from ...results.explained import names_index
 from ...text.labels import label_text, natural_key
 from .audit import Audit, Crosstab
@@ -48,13 +50,21 @@ def _is_clearly_worse(rate: Rate, rest: Rate, direction: int) -> np.ndarray:
     return (is_lower & (direction >= 0)) | (is_higher & (direction <= 0))
 
 
+def _differs(rate: Rate, rest: Rate) -> np.ndarray:
+    """Return which groups differ from the rest at 5%, corrected for the number of groups."""
+    shrinking = (Z_95 / bonferroni_threshold(0.025, rate.value.size if rate.value.size > 2 else 1)) ** 2
+    low, high = Rate(rate.value, rate.evidence * shrinking).gap_interval(Rate(rest.value, rest.evidence * shrinking))
+    return (low > 0) | (high < 0)
+
+
 def scores_by_group(audit: Audit, crosstab: Crosstab, min_rows: int) -> pd.DataFrame:
     """Return a table with a row for each class and, within it, each group.
 
-    Each criterion has six columns, which start with its name: `score`, `score_weight`, the group's `rate`, the rate of
-    the `rest`, `harm` and `is_judged`. The harm is how much worse the group's rate is than that of all rows. It is the
-    score if no class is known to be favourable, and NaN for a class that is neither that one nor the only other. A
-    score is judged if both rates rest on `min_rows`, or the group is clearly treated worse.
+    Each criterion's columns start with its name: `score`, `score_weight`, the group's `rate`, the rate of the `rest`,
+    the `evidence` of the smaller of the two, `is_significant`, `is_judged` and `harm`. The harm is how much worse the
+    group's rate is than that of all rows. It is the score if no class is known to be favourable, and NaN for a class
+    that is neither that one nor the only other. A score is judged if its evidence reaches `min_rows`, or the group is
+    clearly treated worse.
     """
     sums = crosstab.sums
     rest_sums = sums.sum(axis=1, keepdims=True) - sums
@@ -76,11 +86,14 @@ def scores_by_group(audit: Audit, crosstab: Crosstab, min_rows: int) -> pd.DataF
             direction = _good_direction(audit, criterion, class_position)
             score = np.abs(rate.value - rest.value)
             harm = (overall_rates[rate_name].value - rate.value) * (direction or np.nan)
-            is_large = np.minimum(rate.evidence, rest.evidence) >= min_rows
+            evidence = np.minimum(rate.evidence, rest.evidence)
+            is_clearly_worse = _is_clearly_worse(rate, rest, direction) & (evidence >= MIN_ROWS)
             columns[f"{criterion}_score"] = score
             columns[f"{criterion}_score_weight"] = true_share if criterion == "sufficiency" else predicted_share
             columns[f"{criterion}_harm"] = harm if audit.has_verdicts else score
-            columns[f"{criterion}_is_judged"] = is_large | _is_clearly_worse(rate, rest, direction)
+            columns[f"{criterion}_is_judged"] = (evidence >= min_rows) | is_clearly_worse
+            columns[f"{criterion}_is_significant"] = _differs(rate, rest)
+            columns[f"{criterion}_evidence"] = evidence
             columns[f"{criterion}_rate"] = rate.value
             columns[f"{criterion}_rest"] = rest.value
         tables.append(pd.DataFrame(columns))

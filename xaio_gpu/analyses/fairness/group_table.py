@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...common.stats import bonferroni_threshold
+from ...encoding.privacy import MIN_ROWS
 from ...tables.table import suggest_name
 from ...text.labels import MISSING
 from .audit import Audit, Crosstab
@@ -77,7 +78,12 @@ def _four_fifths_verdicts(selection: Rate, reference_position: int, is_large: np
 
 
 def _table_of_class(
-    audit: Audit, crosstab: Crosstab, class_position: int, min_rows: int, reference_name: Hashable | None
+    audit: Audit,
+    crosstab: Crosstab,
+    class_position: int,
+    min_rows: int,
+    reference_name: Hashable | None,
+    is_public: bool,
 ) -> pd.DataFrame:
     rates = group_figures(audit, crosstab.sums, class_position)
     selection = rates[audit.leading_figure]
@@ -100,7 +106,11 @@ def _table_of_class(
         "reference": pd.Series([groups[reference]] * groups.size, dtype=object),
         "four_fifths": _four_fifths_verdicts(selection, reference, is_large) if audit.has_verdicts else NO_VERDICT,
     }
+    if audit.amounts and audit.request.truth is not None:
+        columns["too_few_truths"] = rates["true_mean"].evidence < min_rows
     for name, rate in rates.items():
+        if is_public and rate is not selection:
+            rate = rate._replace(value=np.where(rate.evidence < MIN_ROWS, np.nan, rate.value))
         reference_rate = rate.repeated(reference)
         columns[name] = rate.value
         columns[f"{name}_low"], columns[f"{name}_high"] = rate.interval
@@ -128,7 +138,13 @@ def _with_unpredicted(table: pd.DataFrame, groups: Collection[Hashable]) -> pd.D
 
 
 def group_table(
-    audit: Audit, crosstab: Crosstab, min_rows: int, reference: Hashable | None, unpredicted: Collection[Hashable]
+    audit: Audit,
+    crosstab: Crosstab,
+    min_rows: int,
+    reference: Hashable | None,
+    unpredicted: Collection[Hashable],
+    *,
+    is_public: bool,
 ) -> pd.DataFrame:
     """Return a row for each of a crosstab's groups, for the favourable class or, if none is known, for each class.
 
@@ -136,6 +152,9 @@ def group_table(
         min_rows: A group with fewer effective rows is too small to judge.
         reference: The group that the others are compared with, or None for the default.
         unpredicted: The groups that the crosstab lacks, because none of their rows has a prediction.
+        is_public: Whether to leave out each figure of the truth that rests on under `MIN_ROWS` rows.
     """
-    by_class = (_table_of_class(audit, crosstab, position, min_rows, reference) for position in audit.rated_classes)
+    by_class = (
+        _table_of_class(audit, crosstab, position, min_rows, reference, is_public) for position in audit.rated_classes
+    )
     return pd.concat([_with_unpredicted(table, unpredicted) for table in by_class], ignore_index=True)

@@ -94,7 +94,7 @@ def _amount_mean(audit: Audit, sums: np.ndarray, name: str) -> Rate:
     moments, scale, origin = amount_moments(audit, sums, name)
     mean = np.where(moments.rows > 0, origin + scale * moments.mean, np.nan)
     evidence = np.minimum(moments.weight_sum**2 / nonzero_divisor(moments.weight_squared), moments.rows)
-    return Rate(mean, evidence, scale * np.sqrt(moments.variance))
+    return Rate(mean, evidence, scale * np.sqrt(moments.variance + moments.unseen_variance(moments.pooled_variance)))
 
 
 def group_figures(audit: Audit, sums: np.ndarray, class_position: int) -> dict[str, Rate]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.stats import bonferroni_threshold, kish_rows, nonzero_divisor
+from ...common.stats import Z_95, bonferroni_threshold, kish_rows, nonzero_divisor
 from ...encoding.bins import Edge
 from ..moments import Moments
 
@@ -30,28 +30,31 @@ def _evidence(moments: Moments) -> np.ndarray:
     return kish_rows(moments.weight_sum, nonzero_divisor(moments.weight_squared))
 
 
-def _worst_run(treatment: Treatment, group: np.ndarray, is_first: bool, tests: int) -> tuple[float, int, int]:
+def _worst_run(treatment: Treatment, group: np.ndarray, is_found: np.ndarray, tests: int) -> tuple[float, int, int]:
     """Return how surely the worst run of fine bins is below the bar, in standard deviations, and its start and stop.
 
-    The first figure is −∞ if no run qualifies. Only the first run may reach into a `group` that is below the bar.
+    A run must be clearly below the `group`s that hold it, and below as many bins on either side, as the middle of a
+    slope is not. It may hold no bin that `is_found` already. The first figure is −∞ if no run qualifies.
     """
     moments, bar = treatment
-    group_means = moments.grouped(group, group[-1] + 1).mean[group]
-    start, stop = np.triu_indices(group.size + 1, 1)
+    size = group.size
+    start, stop = np.triu_indices(size + 1, 1)
 
-    def in_runs(by_bin: np.ndarray) -> np.ndarray:
+    def sums(by_bin: np.ndarray, first: np.ndarray = start, end: np.ndarray = stop) -> np.ndarray:
         running = np.append(0, by_bin.cumsum())
-        return running[stop] - running[start]
+        return running[end] - running[first]
 
-    runs = Moments(*map(in_runs, moments))
+    runs = Moments(*map(sums, moments))
     means, evidence = runs.mean, _evidence(runs)
     variance = float(moments.summed().variance)
     margins = np.sqrt(np.maximum(runs.variance, variance) / nonzero_divisor(evidence))
     highest = means + bonferroni_threshold(RISK, tests * start.size) * margins
-    expected = in_runs(moments.weight_sum * group_means) / nonzero_divisor(runs.weight_sum)
-    qualifies = (highest < expected) & (means < bar) & (evidence >= MIN_RANGE_ROWS)
-    if not is_first:
-        qualifies &= in_runs(group_means < bar) == 0
+    group_means = moments.grouped(group, group[-1] + 1).mean[group]
+    expected = sums(moments.weight_sum * group_means) / nonzero_divisor(runs.weight_sum)
+    qualifies = (highest < expected) & (means < bar) & (evidence >= MIN_RANGE_ROWS) & (sums(is_found) == 0)
+    for side in ((np.maximum(2 * start - stop, 0), start), (stop, np.minimum(2 * stop - start, size))):
+        weight_sum = sums(moments.weight_sum, *side)
+        qualifies &= (means + Z_95 * margins) * weight_sum <= sums(moments.total, *side)
     if not variance or not qualifies.any():
         return -np.inf, 0, 0
     best = np.where(qualifies, highest, np.inf).argmin()
@@ -81,11 +84,13 @@ def edges_around_worst_ranges(
     size = is_start.size
     rows_before = np.append(0, treatments[0].moments.rows.cumsum())
     starts, fixed = {0, *np.flatnonzero(is_start).tolist()}, {0}
-    for count in range(MAX_RANGES):
+    is_found = np.zeros(size, bool)
+    for _ in range(MAX_RANGES):
         group = np.searchsorted(sorted(starts), np.arange(size), "right") - 1
-        sureness, start, stop = max(_worst_run(each, group, not count, len(treatments)) for each in treatments)
+        sureness, start, stop = max(_worst_run(each, group, is_found, len(treatments)) for each in treatments)
         if sureness == -np.inf:
             break
         starts = _with_run(starts, start, stop, rows_before, fixed)
         fixed |= {start, stop}
+        is_found[start:stop] = True
     return None if fixed == {0} else [lower_edges[start - 1] for start in sorted(starts - {0, size})]

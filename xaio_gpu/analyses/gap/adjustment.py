@@ -83,7 +83,10 @@ def _in_cells(column: ComparedColumn, codes: np.ndarray) -> Candidate:
 def learn_propensity(
     sample: Sample, columns: Sequence[ComparedColumn], host: Backend
 ) -> tuple[TableSum | None, list[int]]:
-    """Return the tables of the propensity, or None if no column tells of the group, and the columns that they read."""
+    """Return the tables of the propensity, or None if no column tells of the group, and the columns that they read.
+
+    The column that tells most comes first.
+    """
     records = np.arange(min(sample.records, MAX_PROPENSITY_RECORDS))
     group = columns[0].sample_group[records] if columns else np.zeros(0, np.intp)
     if not columns or np.bincount(group, minlength=2).min() < 2:
@@ -100,7 +103,7 @@ def learn_propensity(
         within_variance=None,
     )
     surrogate = learn(of_group, LearnerOptions(has_trees=False))
-    used = sorted(surrogate.effect_tests)
+    used = list(surrogate.ranked_positions)
     if not used:
         return None, []
     mappings = [

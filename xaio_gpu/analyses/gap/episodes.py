@@ -49,12 +49,14 @@ class DailySeries(NamedTuple):
         if is_total and codes.size and codes.size >= MIN_COVERED_SHARE * (codes[-1] - codes[0] + 1):
             codes = np.arange(codes[0], codes[-1] + 1)
         moments = moments.take(codes)
-        has_spread = moments.weight_squared * (moments.rows > 1)
-        pooled = (moments.variance * has_spread).sum() / nonzero_divisor(has_spread.sum())
-        noise = np.maximum(moments.variance, pooled) * moments.weight_squared
+        noise = np.maximum(moments.variance, moments.pooled_variance) * moments.weight_squared
         if is_total:
             return cls(codes, days[codes], moments.total, np.ones(codes.size), np.maximum(noise, np.median(noise)))
         return cls(codes, days[codes], moments.mean, moments.weight_sum, noise / moments.weight_sum**2)
+
+    def swing(self, values: np.ndarray) -> float:
+        """Return the variance of some values from day to day, beyond the noise of the days' rows."""
+        return max(float(np.mean(np.diff(values) ** 2) / 2 - np.median(self.noise)), 0)
 
     def weekly_effects(self, values: np.ndarray) -> np.ndarray | None:
         """Return each day's part of a weekly pattern in some values, or None if they show none."""
@@ -101,9 +103,8 @@ def find_episodes(series: DailySeries) -> tuple[list[Episode], np.ndarray, bool]
     effects = series.weekly_effects(series.values)
     values = series.values - (0 if effects is None else effects)
     freedom = size - 2 - (0 if effects is None else WEEK - 1)
-    swing = max(np.mean(np.diff(values) ** 2) / 2 - np.median(series.noise), 0)
     floor = 1e-12 * np.ptp(series.values) ** 2
-    precisions = 1 / (series.noise + swing + floor)
+    precisions = 1 / (series.noise + series.swing(values) + floor)
     least_variance = float(np.median((series.noise + floor) * precisions))
     threshold = student_t(bonferroni_threshold(RISK, size**2), max(freedom, 1))
 

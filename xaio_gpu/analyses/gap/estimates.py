@@ -5,13 +5,14 @@ varies by row if the rows are independent, and by cluster if whole clusters fall
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ...common.forking import cached_property
-from ...common.stats import kish_rows, nonzero_divisor, student_t_95
+from ...common.stats import Z_95, kish_rows, nonzero_divisor, student_t_95
 from ...encoding.target_form import TargetForm
 from ..moments import Moments
 from . import overlap
@@ -19,6 +20,8 @@ from .gap_sums import Cells
 
 Interval = tuple[float, float]
 WEEK = 7
+MAX_MISFIT = 0.01  # Residuals with more than this share of the target's variance are taken for noise.
+MAX_MEMORY = 0.9  # the autocorrelation of days that is allowed for
 
 
 def may_be_chance(interval: Interval) -> bool:
@@ -79,8 +82,7 @@ class LikeForLike(NamedTuple):
     @property
     def pooled_variance(self) -> float:
         """The variance of a row about the mean of its group in its cohort."""
-        weights = self.by_cohort.weight_squared * (self.by_cohort.rows > 1)
-        return float((self.by_cohort.variance * weights).sum() / nonzero_divisor(weights.sum()))
+        return self.by_cohort.pooled_variance
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,16 @@ class Figures:
         cell = self.cells.group, self.cohort
         return Estimate(remainder, np.array([0 * slopes[cell], slopes[cell], constants[cell]])) * self.scale
 
+    def misfit(self, unexplained_share: float) -> float:
+        """Return how far the surrogate's own error may move the remainder, given the share of variance that it misses.
+
+        If that share is tiny, as with a formula, the residuals are no noise but errors that like rows share. They
+        matter as far as the groups lie in different cohorts.
+        """
+        spread = math.sqrt(unexplained_share * self.cells.target.summed().variance) * self.scale
+        distance = np.abs(np.diff(overlap.shares_of(self.like_for_like.by_cohort.weight_sum), axis=0)).sum() / 2
+        return spread * max(1 - unexplained_share / MAX_MISFIT, 0) * min(3 * float(distance), 2)
+
     @property
     def unmatched(self) -> tuple[np.ndarray, np.ndarray]:
         """Each group's rows that have no counterpart, and their share of its weight."""
@@ -154,6 +166,15 @@ class ClusterLayout(NamedTuple):
 
     stratum: np.ndarray  # [cluster]: those that are known to differ, as the days of an outage do, have another
     weekday: np.ndarray | None  # [cluster], if the clusters are days with a weekly pattern
+    are_days: bool = False  # Neighbouring days may share their luck too.
+
+
+class DailySwing(NamedTuple):
+    """How the days around two short periods vary, beyond what their rows would by chance."""
+
+    of_mean: float = 0.0  # the variance of a day's mean, in the target's units
+    of_volume: float = 0.0  # the variance of a day's volume, over its squared mean
+    days: Sequence[int] = (1, 1)  # in each group
 
 
 @dataclass(frozen=True)
@@ -164,6 +185,8 @@ class Uncertainty:
     redundancy: float  # the number of rows that hold one row's evidence
     layout: ClusterLayout | None  # None if the rows are independent
     is_unknown: bool  # whether the table says nothing of chance, as a summary table does
+    swing: DailySwing = DailySwing()  # noqa: RUF009  # for periods with too few days to be the evidence
+    misfit: float = 0.0  # how far the surrogate's own error may move the remainder, in the target's units
 
     def by_rows(self, estimate: Estimate) -> float:
         """Return half the width of the interval, if the rows were independent."""
@@ -211,20 +234,43 @@ class Uncertainty:
             freedom -= WEEK - 1
         leverage = weights / np.bincount(stratum, weights)[stratum]
         variance = (deviations**2 / nonzero_divisor(1 - leverage)).sum() * spare / max(freedom, 1)
+        if self.layout.are_days:
+            # The estimate of an autocorrelation falls short by about 3ρ over the days of each group.
+            memory = (deviations[1:] * deviations[:-1]).sum() / nonzero_divisor((deviations**2).sum())
+            memory = np.clip(memory + 3 * memory / (group.size / 2), 0, MAX_MEMORY)
+            variance *= (1 + memory) / (1 - memory)
         # Welch and Satterthwaite's degrees of freedom, if all clusters vary alike.
         shares = weights / self.cluster_weights.sum(axis=1)[group]
         effective = (shares**2).sum() ** 2 / (shares**4).sum() * freedom / group.size
         return student_t_95(max(effective, 1)) * math.sqrt(variance) + abs(bias)
 
+    def _variance_of_whole_groups(self, estimate: Estimate, by_cell: np.ndarray) -> float:
+        """Return the variance that a figure gets from luck which a group's own rows cannot show.
+
+        `by_cell` is what each cell adds to the figure's error.
+        """
+        figures, swing = self.figures, self.swing
+        cells, by_group = figures.cells, figures.by_group
+        slopes = np.bincount(cells.group, estimate.influence[1] * cells.target.weight_sum, 2)
+        rows = kish_rows(by_group.weight_sum, by_group.weight_squared)
+        of_means = by_group.unseen_variance(by_group.pooled_variance) / rows
+        of_means += swing.of_mean / figures.scale**2 / np.array(swing.days)
+        of_volumes = swing.of_volume / np.array(swing.days) * np.bincount(cells.group, by_cell, 2) ** 2
+        return float((slopes**2 * of_means + of_volumes).sum())
+
     def half_width(self, estimate: Estimate) -> float:
         """Return half the width of a figure's interval, or NaN if that is unknown."""
         if self.is_unknown:
             return math.nan
-        if self.layout is None:
-            return self.by_rows(estimate)
         cells = self.figures.cells
         sums = cells.expected.total, cells.residual.total, cells.target.weight_sum
-        return self.by_clusters(self._by_cluster((estimate.influence * sums).sum(axis=0)))
+        by_cell = (estimate.influence * sums).sum(axis=0)
+        own = self.by_clusters(self._by_cluster(by_cell)) if self.layout else self.by_rows(estimate)
+        # A figure depends on the surrogate as far as it changes when some of a target is called expected instead.
+        on_expected, on_residual, _ = estimate.influence
+        reliance = np.abs(np.bincount(cells.group, (on_residual - on_expected) * cells.target.weight_sum, 2)).mean()
+        of_surrogate = self.misfit * reliance / self.figures.scale
+        return math.sqrt(own**2 + Z_95**2 * self._variance_of_whole_groups(estimate, by_cell) + of_surrogate**2)
 
     def interval(self, estimate: Estimate) -> Interval:
         half_width = self.half_width(estimate)

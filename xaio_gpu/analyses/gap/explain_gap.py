@@ -9,7 +9,7 @@ import numpy as np
 from ...backends import Runner
 from ...common.errors import Option, OptionError
 from ...common.options import check_choice
-from ...encoding.features import Feature
+from ...encoding.features import ColumnOptions, Feature
 from ...encoding.roles import Bins, Groups, Names, Roles, assign_roles
 from ...encoding.target_form import TARGET_TYPES, TargetForm
 from ...parameters import Parameters
@@ -45,11 +45,15 @@ def _roles_of_gap(roles: Roles, table: Table, by: Hashable, per: Hashable | None
                 "Give it just one role."
             )
     features = {name: options for name, options in roles.features.items() if name not in (by, per)}
-    if not features:
-        raise ValueError(f"The table has no column but the target and {by!r}. Give at least one feature.")
     if per is not None and table.holds_text(per):
         roles = replace(roles, text_columns={*roles.text_columns, per})
     return replace(roles, features=features, per=per)
+
+
+def _with_only(roles: Roles, features: dict[Hashable, ColumnOptions], table: Table) -> Roles:
+    """Return the roles with other features, none of which the user has named."""
+    text_columns = {*roles.text_columns, *filter(table.holds_text, features)}
+    return replace(roles, features=features, named=set(), groups={}, always_included=[], text_columns=text_columns)
 
 
 def _profile(
@@ -208,11 +212,17 @@ def explain_gap(
         spelling=spelling,
     )
     roles = _roles_of_gap(roles, table, by, per)
+    taken = {*roles.targets, *roles.features, *roles.auxiliary_columns, by, per}
+    others = {name: ColumnOptions() for name in table.names if name not in taken} if roles.has_feature_list else {}
     with Runner(hardware) as runner:
-        source = open_source(df, table, roles, hardware, runner, [by])
+        source = open_source(df, table, roles, hardware, runner, [by, *others])
         compared = find_groups(source, by, between, roles)
         profile = _profile(source, roles, compared, target_type, target_class, measure)
-        request = GapRequest(source, roles, runner, _compared_class(profile.form, target_class), measure)
+        other_roles = _with_only(roles, others, table) if others else None
+        request = GapRequest(source, roles, runner, _compared_class(profile.form, target_class), measure, other_roles)
         if len(compared.names) > 2:
-            return _over_periods(request, compared, profile, search_options)
-        return PairAnalysis(request, compared, profile).gap(search_options)
+            gap = _over_periods(request, compared, profile, search_options)
+        else:
+            gap = PairAnalysis(request, compared, profile).gap(search_options)
+    notes = [f"{name} is left out, since the table holds only a part of it." for name in compared.incomplete]
+    return replace(gap, doubts=[*gap.doubts, *notes])

@@ -26,6 +26,8 @@ from ...text.labels import loose_key
 from ...text.periods import DAY, Period
 
 MAX_QUOTED_VALUES = 12
+MIN_WHOLE_SPAN = 0.87  # A period at either end is incomplete if its rows span less of what is usual, as 6 days of 7 do.
+SURROUNDING_DAYS = 28  # on either side of the periods, which show how days vary
 MAX_GROUPS = 62  # Each step from one to the next takes about as long as a fit of its rows.
 Between = Sequence[object] | str | None
 
@@ -38,7 +40,8 @@ class GapGroups:
     coding: Coding  # It has a label for each group, and none for any other value.
     dates: Coding | None = None  # of periods: the column's own coding
     periods: Sequence[Period] = ()
-    days: Sequence[float] = ()  # of periods: the start of each day from the column's first to its last, in seconds
+    days: Sequence[float] = ()  # of periods: the start of each day in and around them, in seconds
+    incomplete: Sequence[Hashable] = ()  # the periods at either end that were left out, as the table holds only a part
 
     @classmethod
     def of_periods(cls, dates: Coding, chosen: Sequence[Period], days: Sequence[float]) -> "GapGroups":
@@ -62,6 +65,12 @@ class GapGroups:
         labels = self.coding.labels[[first, second]]
         others = self.coding.distinct_variants.union(self.coding.labels).difference(labels)
         return GapGroups(labels.tolist(), replace(self.coding, labels=labels, distinct_variants=others))
+
+    @property
+    def surroundings(self) -> Coding:
+        """The coding whose one label is all of `days`."""
+        assert self.dates is not None
+        return self.of_periods(self.dates, [Period("all", self.days[0], self.days[-1] + DAY)], self.days).coding
 
     @property
     def day_starts(self) -> np.ndarray:
@@ -108,25 +117,40 @@ def _distinct_days(known: KnownValues) -> set[float]:
     return set(to_host(backend.distinct(days)).tolist())
 
 
+def _incomplete_ends(periods_of_days: Sequence[Period], days: Sequence[float]) -> list[Period]:
+    """Return each period at an end whose days span much less than most do, unless two would not remain."""
+    days_in: dict[Period, list[float]] = {}
+    for period, day in zip(periods_of_days, days, strict=True):
+        days_in.setdefault(period, []).append(day)
+    spans = {period: own[-1] - own[0] + 1 for period, own in days_in.items()}
+    least = MIN_WHOLE_SPAN * np.quantile(list(spans.values()), 0.5, method="higher")
+    incomplete = [period for period in (periods_of_days[0], periods_of_days[-1]) if spans[period] < least]
+    return incomplete if len(spans) - len(incomplete) >= 2 else []
+
+
 def _groups_of_dates(dates: Coding, between: Between, scope: Scope) -> PassPlan[GapGroups]:
-    """Return the periods that `between` names or, if it is a length or None, all that have rows."""
+    """Return the periods that `between` names or, if it is a length or None, all that have rows and are whole."""
     reader = NumberReader(ColumnReader.of_amounts(scope, dates))
     days = sorted((yield from request_pass(reader, _distinct_days, lambda parts: set().union(*parts))))
+    incomplete = []
     if between is None or isinstance(between, str):
         dated = list(map(periods.day_of, days))
         length = between.casefold() if between else periods.usual_length(dated)
-        chosen = list(dict.fromkeys(periods.period_of(day, length) for day in dated))
+        periods_of_days = [periods.period_of(day, length) for day in dated]
+        incomplete = _incomplete_ends(periods_of_days, days)
+        chosen = [period for period in dict.fromkeys(periods_of_days) if period not in incomplete]
         if len(chosen) < 2:
             problem = f"All dates of column {dates.name!r} lie in one {length}. Name shorter periods in "
             raise OptionError(problem, Option("between"), ".")
     else:
         chosen = [_parse_period(name, dates.name) for name in between]
-    first = max(min(period.start for period in chosen) // DAY, days[0])
-    last = min(max(period.stop for period in chosen) // DAY, days[-1])
+    first = max(min(period.start for period in chosen) // DAY - SURROUNDING_DAYS, days[0])
+    last = min(max(period.stop for period in chosen) // DAY + SURROUNDING_DAYS, days[-1])
     in_bins = binned_feature(dates.name, [], "date", dates.is_float32).coding
     words = dates.labels[dates.amount_codes.size :]
     own = replace(in_bins, labels=object_array(["any", *words]), zone=dates.zone, spelling=dates.spelling)
-    return GapGroups.of_periods(own, chosen, (np.arange(first, max(first, last) + 1) * DAY).tolist())
+    groups = GapGroups.of_periods(own, chosen, (np.arange(first, max(first, last) + 1) * DAY).tolist())
+    return replace(groups, incomplete=[period.name for period in incomplete])
 
 
 def _count_by_code(feature: Feature, rows: KeptRows) -> np.ndarray:

@@ -48,7 +48,8 @@ class Gap:
             `rows_without_target`, `volume` and `total`, and the `days` of a period. Unmatched rows have no counterpart
             in the other group, so the remainder is measured without them.
         unmatched: The feature values that have no counterpart in the other group, as a table of `feature`, `value`,
-            `group`, `rows`, and whether the value `is_range` of amounts.
+            `group` and `rows`.
+        separating: The columns that tell the groups apart best, and so leave rows with no counterpart.
         left_out: A dict from each column that could not be used to the reason.
         changes: The runs of days that stand out, as a table of `first_day`, `last_day`, `is_lasting`, and the figure
             `inside` the run and `outside` all runs. For a total, that figure is of an average day.
@@ -78,6 +79,7 @@ class Gap:
     segments: pd.DataFrame
     groups: pd.DataFrame
     unmatched: pd.DataFrame
+    separating: list[Hashable]
     left_out: dict[Hashable, str]
     changes: pd.DataFrame
     periods: pd.DataFrame

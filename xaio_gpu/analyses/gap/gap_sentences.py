@@ -132,7 +132,7 @@ class GapWriter:
         text = f"from {first:,.{decimals}f} to {second:,.{decimals}f}"
         text = f"{noun} {'rose' if second > first else 'fell'} {text}" if first != second else f"{noun} did not change"
         if "days" in groups and groups["days"].nunique() > 1:
-            text += ", over {:,} days and then {:,}".format(*groups["days"])
+            text += ", with rows on {:,} days and then {:,}".format(*groups["days"])
         if self._is_total:
             text = f"Volume accounts for {gap.with_interval(gap.volume, gap.volume_interval)}: the {text}."
         else:
@@ -207,6 +207,7 @@ class GapWriter:
             return f"{no_mix} {remainder}" if self._is_total else no_mix
         sentences = [*self._mix(), remainder]
         is_clear = not may_be_chance(gap.gap_interval) and not may_be_chance(gap.remainder_interval)
+        is_clear &= gap.groups["unmatched_share"].mean() < 1 / 2
         if is_clear and not self._is_total and gap.gap and gap.remainder / gap.gap < -MIN_REVERSAL:
             sentences.append("So the gap reverses once like is compared with like: Simpson's paradox.")
         return " ".join(sentences)
@@ -218,7 +219,7 @@ class GapWriter:
             return []
         share = share_in_words(rows / gap.groups["rows"].sum())
         examples = gap.unmatched[gap.unmatched["rows"] >= max(rows / 4, MIN_ROWS)]
-        example = ""
+        example = f", mostly by {list_in_words(gap.separating)}" if gap.separating else ""
         if len(examples):
             example = f", such as where {examples['feature'].iloc[0]} is {examples['value'].iloc[0]}"
         return [

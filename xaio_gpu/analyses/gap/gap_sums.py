@@ -205,9 +205,11 @@ class ResidualSummer:
         (group, cohort, _), _, residual, _ = self._adjusted(rows)
         groups = [rows.backend.recode(codes_of(feature, rows), grouping.groups) for feature, grouping in columns]
         buckets = self.targets.addends(rows).buckets()
-        return self.targets.addends(rows, residual).by_keys([group, cohort, *groups, buckets])
+        keys, sums = self.targets.addends(rows, residual).by_keys([group, cohort, *groups, buckets])
+        _, of_target = self.targets.addends(rows).by_keys([group, cohort, *groups, buckets])
+        return GroupSums(keys, np.vstack([sums, of_target]))
 
     def by_bucket(self, columns: Sequence[tuple[Feature, Grouping]]) -> PassPlan[GroupSums]:
-        """Return the residuals' sums by group, cohort, these columns' groups, and bucket."""
+        """Return the residuals' and then the targets' sums by group, cohort, these columns' groups, and bucket."""
         reader = self._reader([feature for feature, _ in columns])
         return request_pass(reader, partial(self._by_bucket, columns), GroupSums.merge)

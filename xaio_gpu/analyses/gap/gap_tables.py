@@ -35,7 +35,7 @@ _MIX_DTYPES = {
     "second_share": float,
 }
 _VOLUME_DTYPES = {"feature": object, "value": object, "first": float, "second": float, "contribution": float}
-_UNMATCHED_DTYPES = {"feature": object, "value": object, "group": object, "rows": np.int64, "is_range": bool}
+_UNMATCHED_DTYPES = {"feature": object, "value": object, "group": object, "rows": np.int64}
 _EPISODE_DTYPES = {"first_day": object, "last_day": object, "is_lasting": bool, "inside": float, "outside": float}
 STEP_FIGURES = ("gap", "low", "high", "volume", "mix", "remainder")
 PERIOD_DTYPES = {
@@ -187,8 +187,7 @@ class GapTables:
                 counts = column.rows[:, codes].sum(axis=1)
                 value = codes_in_words(column.feature.coding, codes)
                 group = self.pair.names[counts.argmax()]
-                row = {"feature": column.name, "value": value, "group": group, "rows": counts.sum()}
-                rows.append(row | {"is_range": codes[0] in column.ordered})
+                rows.append({"feature": column.name, "value": value, "group": group, "rows": counts.sum()})
         return typed_table(sorted(rows, key=lambda row: -row["rows"]), _UNMATCHED_DTYPES)
 
     def _segment_row(self, search: RemainderSearch, segment: Segment, class_position: int) -> dict:
@@ -234,8 +233,14 @@ class GapTables:
         Where the groups differ and are not matched exactly, a gap that the surrogate's own error could give is none.
         """
         figures = self._figures
-        rows = [self._segment_row(search, segment, class_position) for segment in search.segments()]
+        segments = search.segments()
+        if self.uncertainty.misfit:  # A gap that the targets themselves do not show is the adjustment's own making.
+            segments = [one for one in segments if search.plain_gap(one.patterns) / (one.measured.mean or 1) > 1 / 2]
         if search.cohorts.propensity:
-            error = SURROGATE_ERROR * math.sqrt(figures.cells.expected.summed().variance) * figures.scale
-            rows = [row for row in rows if max(abs(row["mean"]), abs(row["overall"])) > error]
+            error = SURROGATE_ERROR * math.sqrt(figures.cells.expected.summed().variance)
+            error += 2 * self.uncertainty.misfit / figures.scale
+            segments = [
+                one for one in segments if abs(one.measured.mean - search.gap_outside(one.patterns).value) > error
+            ]
+        rows = [self._segment_row(search, segment, class_position) for segment in segments]
         return typed_table(rows, SEGMENT_DTYPES | {"contribution": float})

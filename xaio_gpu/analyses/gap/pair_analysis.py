@@ -17,25 +17,33 @@ from ...encoding.roles import Roles
 from ...engine.surrogate_fit import SurrogateFit
 from ...profiling.target_profile import TargetProfile
 from ...selection.display_codings import mapping_of
-from ...selection.feature_selection import CountedFeature, PickedFeatures, coding_context, find_candidates
+from ...selection.feature_selection import (
+    CountedFeature,
+    FeatureSelector,
+    PickedFeatures,
+    coding_context,
+    find_candidates,
+)
 from ...shapley.axis_layout import RECORDS_FOR_MEANS
 from ...shapley.table_sum import TableSum
 from ...tables.source import PassPlan, Source, changed_between_passes_error
 from ...text.periods import DAY
+from ..moments import Moments
 from ..segments.segment_table import SearchOptions
 from ..typed_table import typed_table
 from . import adjustment, gap_tables, summary_table
 from .adjustment import Cohorts
 from .compared_columns import ComparedColumn, has_enough_clusters, with_a_bin_for_each
 from .contributions import ColumnEffect, share_mix
-from .episodes import DailySeries, Episode, find_episodes
-from .estimates import WEEK, ClusterLayout, Figures, Uncertainty
+from .episodes import MIN_DAYS, DailySeries, Episode, find_episodes
+from .estimates import WEEK, ClusterLayout, DailySwing, Figures, Uncertainty
 from .gap_groups import GapGroups
 from .gap_result import Gap
 from .gap_sentences import SEPARATES_GROUPS
 from .gap_sums import GapSums, ResidualSummer, TargetSummer
 from .remainder_segments import search_remainder
 
+MAX_SEPARATING = 3
 NO_OVERLAP = "No rows of the two groups are alike, so the split rests on what the columns do within each group."
 
 
@@ -48,15 +56,20 @@ class GapRequest:
     runner: Runner
     class_position: int
     measure: str
+    other_roles: Roles | None = None  # with the columns that the user left out as the features; they may mark clusters
 
-    def daily_series(self, summer: TargetSummer, by_day: Feature, starts: np.ndarray) -> DailySeries:
-        """Return the figure of each day, given a feature whose first codes are the days that have these starts."""
+    def daily_moments(self, summer: TargetSummer, by_day: Feature, starts: np.ndarray) -> Moments:
+        """Return each day's moments in the target's units, given a feature whose first codes are these days."""
         form = summer.profile.form
         plans: list[PassPlan] = [summer.moments_by(by_day), summer.max_weight()]
         moments, max_weight = self.source.answer_all(plans)
         slope, shift = (form.scale, form.low) if form.kind == "numeric" else (1.0, 0.0)
-        in_units = moments.take(np.arange(starts.size)).transformed(max_weight, slope, shift)
-        return DailySeries.of((starts // DAY).astype(np.int64), in_units, is_total=self.measure == "total")
+        return moments.take(np.arange(starts.size)).transformed(max_weight, slope, shift)
+
+    def daily_series(self, summer: TargetSummer, by_day: Feature, starts: np.ndarray) -> DailySeries:
+        """Return the figure of each day, given a feature whose first codes are the days that have these starts."""
+        moments = self.daily_moments(summer, by_day, starts)
+        return DailySeries.of((starts // DAY).astype(np.int64), moments, is_total=self.measure == "total")
 
 
 class _Clusters(NamedTuple):
@@ -93,9 +106,12 @@ class PairAnalysis:
             context = coding_context(source, roles, profile, uses_surrogate=True)
             self._kinds = summary_table.find_kind_columns(source, roles, self._summer.by, context)
             roles = replace(roles, features=summary_table.keeping_every_kind(roles, self._kinds))
-        selector, candidates, _, _ = find_candidates(
-            source, roles, profile, self._host, no_progress, uses_surrogate=True
-        )
+        selector = FeatureSelector(source, profile, True, self._host, roles.id)
+        candidates: list[CountedFeature] = []
+        if roles.features:
+            selector, candidates, _, _ = find_candidates(
+                source, roles, profile, self._host, no_progress, uses_surrogate=True
+            )
         (by,) = selector.with_histograms([self._summer.by])
         pair.check_sizes(by.histogram.rows.sum(axis=0), is_weighted=roles.weight is not None)
         # With the group in the surrogate, a column is not credited with the group's own effect.
@@ -150,10 +166,40 @@ class PairAnalysis:
             return clusters
         strata, weekday = np.zeros((2, by_day.coding.labels.size), np.intp)
         strata[series.codes], weekday[series.codes] = stratum, series.days % WEEK
-        layout = ClusterLayout(strata, weekday if is_weekly else None)
+        layout = ClusterLayout(strata, weekday if is_weekly else None, are_days=True)
         return clusters._replace(feature=by_day, sampled=sampled, layout=layout, noun="days")
 
-    def _find_clusters(self) -> _Clusters:
+    def _daily_swing(self, days_by_group: Sequence[int]) -> DailySwing:
+        """Return how the days around two periods vary, or no swing if there are too few to tell."""
+        pair, request = self._pair, self._request
+        starts = np.array(pair.days)
+        if pair.dates is None or not days_by_group or starts.size < MIN_DAYS:
+            return DailySwing()
+        summer = replace(self._summer, profile=self._profile.within(request.source, pair.surroundings))
+        moments = request.daily_moments(summer, with_a_bin_for_each(Feature(pair.dates), starts), starts)
+        moments = moments.take(np.flatnonzero(moments.rows))
+        if moments.rows.size < MIN_DAYS:
+            return DailySwing()
+        means = DailySeries.of(np.arange(moments.rows.size), moments, is_total=False)
+        volumes = means._replace(noise=moments.weight_squared)
+        of_volume = volumes.swing(moments.weight_sum) / moments.weight_sum.mean() ** 2
+        return DailySwing(means.swing(means.values), of_volume, days_by_group)
+
+    def _clusters_of_other_columns(self) -> _Clusters | None:
+        """Return the clusters that a column marks which the user did not name as a feature, or None."""
+        request = self._request
+        if request.other_roles is None:
+            return None
+        try:
+            others = PairAnalysis(
+                replace(request, roles=request.other_roles, other_roles=None), self._pair, self._profile
+            )
+        except ValueError:  # The user may have left them out because they cannot be read.
+            return None
+        found = others.find_clusters()
+        return found._replace(sampled=None) if found.layout else None
+
+    def find_clusters(self) -> _Clusters:
         """Return the days, if each lies in one group and they are enough, or else the fewest clusters of any column."""
         found = _Clusters()
         if self._pair.dates is not None:
@@ -167,7 +213,7 @@ class PairAnalysis:
             elif found.layout is None:
                 layout = ClusterLayout(np.zeros(feature.coding.labels.size, np.intp), None)
                 found = found._replace(feature=feature, sampled=sampled, layout=layout, noun=f"values of {column.name}")
-        return found
+        return found if found.layout else self._clusters_of_other_columns() or found
 
     def _solve_outcome(self) -> _Outcome:
         compared = {column.position for column in self._columns}
@@ -225,6 +271,15 @@ class PairAnalysis:
             evenness = min(kish_rows(weights.sum(), (weights**2 / evidence).sum()) / evidence.sum(), 1)
         return {column: column.shift_score(evenness / self._fit.prepared.redundancy) for column in self._columns}
 
+    def _unexplained_share(self) -> float:
+        """Return the share of the sampled targets' variance that the surrogate, with the group in it, misses."""
+        sample = self._sample
+        missed, whole = (
+            float((sample.weights * (sample.targets - fitted) ** 2).sum())
+            for fitted in (self._fit.surrogate.predict(sample), sample.means)
+        )
+        return missed / whole if whole else 1.0
+
     def _effects(self, columns: list[ComparedColumn], outcome: _Outcome, sums: GapSums) -> list[ColumnEffect]:
         line_of = {feature.name: line for line, feature in enumerate(outcome.features)}
         residuals = dict(zip(self._columns, sums.residuals, strict=True))
@@ -240,7 +295,7 @@ class PairAnalysis:
         """Return the gap. Its segments are looked for only if there are `search_options`."""
         request, summer = self._request, self._summer
         form = self._profile.form
-        clusters = self._find_clusters()
+        clusters = self.find_clusters()
         outcome = self._solve_outcome()
         # A trait of the clusters could give each one away, which says nothing of how the groups were formed.
         varying = [
@@ -264,7 +319,14 @@ class PairAnalysis:
             if not doubts
             else Figures(cells, 0 * cohort, np.ones(1, bool), form)
         )
-        uncertainty = Uncertainty(figures, self._fit.prepared.redundancy, clusters.layout, bool(self._kinds))
+        uncertainty = Uncertainty(
+            figures,
+            self._fit.prepared.redundancy,
+            clusters.layout,
+            is_unknown=bool(self._kinds),
+            swing=DailySwing() if clusters.layout else self._daily_swing(clusters.days),
+            misfit=figures.misfit(self._unexplained_share()) if cohorts.propensity and form.kind == "numeric" else 0.0,
+        )
         tables = gap_tables.GapTables(self._pair, uncertainty, max_weight, request.measure, has_mix=bool(mixed))
 
         shares = half_widths = np.zeros(0)
@@ -289,9 +351,12 @@ class PairAnalysis:
             segments=segments,
             groups=tables.groups(all_rows, clusters.days),
             unmatched=tables.unmatched(mixed),
+            separating=[feature.name for feature in cohorts.features[:MAX_SEPARATING]] if cohorts.propensity else [],
             left_out={column.name: SEPARATES_GROUPS for column in self._all_columns if column not in self._columns},
             changes=gap_tables.episode_table(clusters.episodes),
             periods=typed_table([], gap_tables.PERIOD_DTYPES),
-            clusters=f"{np.count_nonzero(uncertainty.cluster_weights):,} {clusters.noun}" if clusters.layout else None,
+            clusters=f"{np.count_nonzero(uncertainty.cluster_weights.sum(axis=0)):,} {clusters.noun}"
+            if clusters.layout
+            else None,
             doubts=doubts,
         )

@@ -16,7 +16,7 @@ from ...common.forking import cached_property
 from ...common.stats import Z_95, nonzero_divisor
 from ...engine.surrogate_fit import SurrogateFit
 from ...tables.source import Source
-from ..moments import Halves, Moments, PatternBuckets
+from ..moments import Halves, Moments, PatternBuckets, moments_of
 from ..segments import screening
 from ..segments.confirming import Segment, SegmentMean, confirm_segments
 from ..segments.grouping import Grouping
@@ -51,6 +51,7 @@ class RemainderSearch:
 
     space: SearchSpace
     halves: Halves  # the moments of the residuals
+    targets: Moments
     group: np.ndarray
     cohort: np.ndarray  # as `Cohorts.of` gives it
     cohorts: Cohorts
@@ -90,6 +91,10 @@ class RemainderSearch:
         error = math.sqrt((slopes**2 * by_cohort.weight_squared * variances).sum() * self.space.redundancy)
         rows = by_cohort.rows[:, compared.is_matched].sum(axis=1)
         return LocalGap(compared.remainder(self._group_weights), error, rows, float(weights.sum()))
+
+    def plain_gap(self, patterns: np.ndarray) -> float:
+        """Return the second group's mean target less the first's, among these patterns."""
+        return float(np.diff(self.targets.take(patterns).grouped(self.group[patterns], 2).mean)[0])
 
     def gap_outside(self, patterns: np.ndarray) -> LocalGap:
         """Return the gap among all the other patterns."""
@@ -152,7 +157,10 @@ def search_remainder(
         return None
     features = [column.feature for column in best[: len(groupings)]]
     by_bucket = source.answer(summer.by_bucket(list(zip(features, groupings, strict=True))))
-    (group, cohort, *groups), buckets = PatternBuckets.of(by_bucket, summer.targets.profile.fixed_point)
+    of_residuals, of_targets = np.split(by_bucket.sums, 2)
+    fixed_point = summer.targets.profile.fixed_point
+    (group, cohort, *groups), buckets = PatternBuckets.of(by_bucket._replace(sums=of_residuals), fixed_point)
+    targets = moments_of(of_targets, fixed_point).grouped(buckets.pattern, group.size)
     space = SearchSpace(
         codings=[feature.coding for feature in features],
         groupings=groupings,
@@ -163,4 +171,4 @@ def search_remainder(
     )
     if figures.remainder.value < 0:  # A segment ties with its complement. Report the one with the remainder's sign.
         options = replace(options, signs=options.signs[::-1])
-    return RemainderSearch(space, buckets.halves(), group.astype(np.intp), cohort, summer.cohorts, options)
+    return RemainderSearch(space, buckets.halves(), targets, group.astype(np.intp), cohort, summer.cohorts, options)
