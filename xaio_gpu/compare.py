@@ -17,6 +17,7 @@ from .models.holdout import fit_model, held_out_mask, model_input, read_target
 from .models.importance_table import ImportanceTable, forest_note
 from .models.predicting import is_regressor
 from .models.scoring import Metric
+from .models.stand_ins import find_stand_ins
 from .profiling.non_data.skipping import rows_to_skip
 from .tables.batched_table import ScannedTable, open_table
 from .tables.frames import AnyTable
@@ -140,14 +141,17 @@ def compare_importances(
     importances.add_impurity()
     importances.add_shap(seed)
     importances.add_data_only(fit_of(data_only))
+    ranked = importances.table()
     return Study(
         verdict=verdict,
         better_than_chance=better_than_chance,
         statistics=statistics,
         per_class=per_class,
-        importances=importances.table(),
+        importances=ranked,
         notes=importances.notes,
         model=model,
         _within_chance=fit_of(data_only).features_within_chance(),
+        _stand_ins=find_stand_ins(table, ranked["feature"].tolist()),
+        _is_own_forest=is_default_forest,
         explainer=data_only,
     )

@@ -37,6 +37,7 @@ from .results import drift_counts
 from .results.fit_result import Fit
 from .results.global_tables import interaction_table
 from .results.new_rows import IdChoice
+from .results.own_values import OwnValues
 from .selection.preparation import preparation_table
 from .shapley import lide_limits
 from .tables.batched_table import ScannedTable, open_table
@@ -173,7 +174,7 @@ class Explainer(Parameters):
         fit = fit_table(df, table, roles, settings, options)
         if self._fitted:
             fit = fit.with_engine(wording=self._fitted.fit.engine.wording)
-        fitted = RowExplainer(fit, fit.backend)
+        fitted = RowExplainer(fit, fit.backend, OwnValues.of(table, fit.engine))
         if isinstance(opened, ScannedTable):
             fitted = BatchedRowExplainer(fit, fit.backend, origin=opened.origin)
         if options.destination:

@@ -23,6 +23,7 @@ from .analyses.typed_table import typed_table
 from .backends import Runner
 from .common.errors import NotFittedError, Option, OptionError
 from .common.options import check_choice, check_positive_int
+from .display import html
 from .encoding.privacy import MIN_ROWS
 from .encoding.roles import Bins, Names, as_name_list, assign_roles
 from .files import writing
@@ -282,23 +283,12 @@ class Fairness:
         """
         results = self._fitted("report()").to_publish
         writing.check_file(Path(path), [], "`report`")
-        gaps = _gaps_to_publish(results)
-        all_proxies = self.proxies
-        sections = []
-        for position, table in enumerate(results.groups_to_publish):
-            name = table["attribute"].iloc[0]
-            paragraphs = fairness_text.attribute_paragraphs(results, position)
-            by_outcome = dict(list(table.groupby("outcome", sort=False)))
-            proxies = all_proxies[all_proxies["attribute"] == name]
-            sections.append(fairness_page.AuditedAttribute(paragraphs, by_outcome, gaps.get(name), proxies))
-        opening = [
-            fairness_text.headline(results),
-            fairness_text.favourable_outcome_sentences(results.audit),
-            fairness_text.caution(results.audit),
-        ]
-        notes = list(fairness_text.coverage_sentences(results))
-        facts = fairness_text.provenance_facts(results, source)
-        fairness_page.write_fairness(Path(path), opening, sections, notes, facts)
+        fairness_page.write_fairness(Path(path), results, self.proxies, source)
+
+    def _repr_html_(self) -> str | None:
+        if self._results is None:
+            return None
+        return html.in_notebook(fairness_page.TITLE, fairness_page.audit_opening(self._results.to_publish))
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -319,11 +309,6 @@ class Fairness:
           what `too_small` is to the mean.
         """
         return pd.concat(self._fitted("groups").groups, ignore_index=True)
-
-    @property
-    def sensitive_cols(self) -> list[Hashable]:
-        """The names of the sensitive attributes."""
-        return list(self._fitted("sensitive_cols").audit.request.attributes)
 
     def _groups_to_publish(self) -> pd.DataFrame:
         """Return the rows of `groups` whose figures the report would show."""
@@ -571,3 +556,8 @@ class Fairness:
         This needs no fit. `fairness_metrics` describes the arguments.
         """
         return self._group_scores(df, sensitive_col, target_col, predict_col, target_label, sensitive_value)[2]
+
+
+def published_results(fairness: Fairness) -> AuditResults:
+    """Return an audit's results without the groups that must be kept private, for the package's own plots."""
+    return fairness._fitted("plot.fairness()").to_publish

@@ -5,10 +5,10 @@ import itertools
 
 import pandas as pd
 
+from ..analyses.drift.drift_page import write_drift
 from ..common.formatting import share_in_words
 from ..explainer import Explainer
 from ..files import writing
-from ..report.pages import analysis_pages
 from ..text.periods import LENGTHS
 from . import cluster, feed_files, file_options, shared_options
 from .file_options import Commands
@@ -60,7 +60,7 @@ def _run(options: argparse.Namespace) -> None:
             "Saved fit": file_options.describe_source(options.saved),
             "Fit": explainer.fit_id,
         }
-        analysis_pages.write_drift(options.report, table, facts)
+        write_drift(options.report, table, facts)
         notes.append(report_note(options.report))
     if options.json:
         totals, columns = json_rows(table.totals), json_rows(table)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from ..analyses.gap.explain_gap import MEASURES, Gap, explain_gap
 from ..files import writing
-from ..report.pages import analysis_pages
 from . import file_options, fit_options, shared_options
 from .file_options import Commands
 from .segments_command import add_search_options, json_segments, numbered_segments, search_arguments
@@ -43,7 +42,10 @@ def _as_json(gap: Gap) -> dict[str, object]:
     return {
         **figures,
         **{name: None if math.isnan(ends[0]) else ends for name, ends in intervals.items()},
-        **{name: json_rows(getattr(gap, name)) for name in ("groups", "volumes", "mix", "unmatched", "changes")},
+        **{
+            name: json_rows(getattr(gap, name))
+            for name in ("groups", "volumes", "mix", "make_up", "unmatched", "changes")
+        },
         "periods": json_rows(gap.periods.drop(columns="step")),
         "segments": json_segments(gap.segments),
         "left_out": {str(name): reason for name, reason in gap.left_out.items()},
@@ -92,8 +94,7 @@ def _run(options: argparse.Namespace) -> None:
         **search_arguments(options),
     )
     if options.report:
-        facts = {"Data": file_options.describe_source(options.file, options.sheet), "Weighted by": options.weight}
-        analysis_pages.write_gap(options.report, gap, facts)
+        gap.report(options.report, source=file_options.describe_source(options.file, options.sheet))
         loaded.notes.append(report_note(options.report))
     if options.json:
         print_json(_as_json(gap) | {"notes": loaded.notes})

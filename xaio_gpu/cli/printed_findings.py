@@ -22,7 +22,7 @@ def _ranking(findings: Findings) -> str:
     columns = {"rank": range(1, len(table) + 1), "feature": table["feature"].tolist(), "importance": sizes}
     if len(findings.form.names) <= 2:
         class_position = findings.form.class_position(None)
-        drivers = findings.drivers(class_position)
+        drivers = findings.single_drivers(class_position)
         directions = {driver.name: findings.direction_sentences(driver, class_position) for driver in drivers}
         columns["direction"] = [directions[name] for name in table["feature"]]
     return aligned(pd.DataFrame(columns), to_the_right=["importance"])

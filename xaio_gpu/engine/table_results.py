@@ -81,8 +81,8 @@ class TableResults(PatternResults):
         return self.tables.cells_per_row
 
     def block_solver(self, patterns: Array | None, backend: Backend) -> BlockSolver:
-        inputs = _of_patterns(self.inputs.on(backend), patterns, backend)
-        codes = _of_patterns(self._codes.on(backend), patterns, backend) if self._codes else inputs
+        inputs = of_patterns(self.inputs.on(backend), patterns, backend)
+        codes = of_patterns(self._codes.on(backend), patterns, backend) if self._codes else inputs
         low = float(self.low)
 
         def solve(block: slice) -> tuple[SolvedBlock, Array]:
@@ -218,7 +218,7 @@ class TableResults(PatternResults):
         return self._row_sums(self.tables.interaction_tables(pairs), range(len(pairs)), len(pairs), rows)
 
 
-def _of_patterns(codes: Array, patterns: Array | None, backend: Backend) -> Array:
+def of_patterns(codes: Array, patterns: Array | None, backend: Backend) -> Array:
     """Return the columns of codes[line, pattern] for some patterns. None stands for all, in order."""
     if patterns is None:
         return codes

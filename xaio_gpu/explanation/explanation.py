@@ -1,7 +1,6 @@
 """The `Explanation` class: the Shapley values of a set of rows, as users get them."""
 
 import copy
-import html
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -99,8 +98,9 @@ class Explanation:
         return f"<Explanation of {len(self):,} rows: features {self.feature_names}, targets {self.target_names}>"
 
     def _repr_html_(self) -> str:
-        table = self.global_importance().head(10).to_html(index=False)
-        return f"<p><b>Explanation</b> of {len(self):,} rows for {html.escape(self.target.title(None))}</p>{table}"
+        from .explanation_charts import notebook_display  # It is built on this class.
+
+        return notebook_display(self)
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -137,7 +137,7 @@ class _CodeMeans:
         words = f"{len(group):,} more" if named else count_in_words(len(group), "rare value")
         if not has_sides:
             return words
-        return f"{words} pushing up" if self._means(group)[self.target] > 0 else f"{words} pushing down"
+        return f"{words}, higher" if self._means(group)[self.target] > 0 else f"{words}, lower"
 
     def levels(self) -> FeatureLevels:
         runs, singles, merged = self._groups()
@@ -164,6 +164,13 @@ class _CodeMeans:
             are_named=[group not in merged for group in groups],
             amount_levels=len(runs),
         )
+
+
+def merged_levels(
+    coding: Coding, rows: np.ndarray, weight_sum: np.ndarray, means: np.ndarray, detail: LevelDetail
+) -> FeatureLevels:
+    """Return the levels of any means[figure, code]. Values are merged by the first figure, as if it were a push."""
+    return _CodeMeans(coding, coding.labels, rows, weight_sum, means, 0, detail).levels()
 
 
 def fitted_levels(fit: Fit, target: int, detail: LevelDetail) -> dict[Hashable, FeatureLevels]:

@@ -1,7 +1,7 @@
 """The explaining of rows by one fit: its own rows or new ones, in memory or lazily on Dask."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from ..results import feed_check
 from ..results.explained import PLAIN_NUMPY, ExplainedRows, names_index, positions_of
 from ..results.fit_result import Fit
 from ..results.new_rows import IdChoice, NewRows
+from ..results.own_values import OwnValues
 from ..tables.dask_frames import is_partitioned
 from ..tables.frames import AnyTable
 from ..tables.table import Table
@@ -32,12 +33,16 @@ class RowExplainer:
 
     fit: Fit
     backend_used: str  # the back end of the fit or, if that was loaded, of the latest `explain_new`
+    own_values: OwnValues | None = None
     _samples: dict[int, CodedRows] = field(default_factory=dict)  # by size
     _all_rows: ExplainedRows | None = None
 
     def __getstate__(self) -> dict[str, object]:
         """Return a state without the caches, so that a pickle does not grow with the results that were read."""
         return {**vars(self), "_samples": {}, "_all_rows": None}
+
+    def _explain_fitted_rows(self, rows: CodedRows, hardware: Hardware) -> ExplainedRows:
+        return replace(ExplainedRows.of_fitted(self.fit.engine, rows, hardware), own_values=self.own_values)
 
     def _in_memory(self, hardware: Hardware) -> ExplainedRows | None:
         """Return the results of all the fit's explained rows, or None if those are on Dask."""
@@ -46,7 +51,7 @@ class RowExplainer:
         cached = self._all_rows
         # Setting the wording or the reading replaces the engine, and so makes the cache stale.
         if rows and (cached is None or cached.fit_info is not engine.fit_info or cached.patterns.hardware != hardware):
-            self._all_rows = ExplainedRows.of_fitted(engine, rows, hardware)
+            self._all_rows = self._explain_fitted_rows(rows, hardware)
         return self._all_rows
 
     def _on_dask(self, hardware: Hardware) -> "LazyExplanation":
@@ -77,15 +82,13 @@ class RowExplainer:
             self._samples[size] = sample_rows(
                 fitted_rows.explained, size, fitted_rows.fixed_point, all_records_if_few=True
             )
-        return ExplainedRows.of_fitted(self.fit.engine, self._samples[size], hardware)
+        return self._explain_fitted_rows(self._samples[size], hardware)
 
     def with_ids(self, ids: Sequence[Hashable], hardware: Hardware = PLAIN_NUMPY) -> ExplainedRows:
         """Return the results of the explained rows with these ids, in this order."""
         rows = self.fit.require_fitted_rows().explained
         in_memory = rows.data_in_memory or rows_with_ids(rows, names_index(as_ids(ids)))
-        return ExplainedRows.of_fitted(
-            self.fit.engine, in_memory.take(positions_of(in_memory.ids, as_ids(ids))), hardware
-        )
+        return self._explain_fitted_rows(in_memory.take(positions_of(in_memory.ids, as_ids(ids))), hardware)
 
     def _feed_check(self, check_feed: bool) -> feed_check.FeedCheck | None:
         return partial(feed_check.refuse_broken, self.fit) if check_feed else None

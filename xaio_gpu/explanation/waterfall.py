@@ -19,6 +19,7 @@ class WaterfallStep(NamedTuple):
     feature: str | None  # None for several
     value: str  # the feature's value in words or, for several, their number
     push: float
+    columns: int = 1
 
     @property
     def name(self) -> str:
@@ -41,11 +42,14 @@ class Waterfall(NamedTuple):
 
     def with_merged(self, features: Collection[str | None]) -> "Waterfall":
         """Return the waterfall with the steps of these features merged into one last step."""
-        pushes = [step.push for step in self.steps if step.feature in features]
-        if not pushes:
+        joined = [step for step in self.steps if step.feature in features]
+        if not joined:
             return self
         kept = [step for step in self.steps if step.feature not in features]
-        merged = WaterfallStep(None, count_in_words(len(pushes), "other column"), sum(pushes))
+        columns = sum(step.columns for step in joined)
+        merged = WaterfallStep(
+            None, count_in_words(columns, "other column"), sum(step.push for step in joined), columns
+        )
         return self._replace(steps=[*kept, merged])
 
     def rounded(self, number_format: NumberFormat) -> "Waterfall":
@@ -81,7 +85,7 @@ class Waterfall(NamedTuple):
 
 
 def _values_in_words(rows: Explanation) -> list[list[str]]:
-    """Return each value in words, as [feature][row]. Under tree SHAP, a number is given itself, and not its bin."""
+    """Return each value in words, as [feature][row]. Where the row's own value is known, it is not told by its bin."""
     explained = explained_of(rows)
     by_feature: list[list[str]] = []
     for feature, (coding, values) in enumerate(zip(rows.codebook, rows.data.T.tolist(), strict=True)):
@@ -94,7 +98,11 @@ def _values_in_words(rows: Explanation) -> list[list[str]]:
             words |= {value: f"{words[value]} (never seen)" for value in set(words) - set(coding.labels.tolist())}
         cycles = explained.cycle_words(feature)
         in_cycles = [None] * len(values) if cycles is None else cycles[explained.rows.pattern].tolist()
-        by_feature.append([cycle or words[value] for cycle, value in zip(in_cycles, values, strict=True)])
+        own = [None] * len(values) if has_numbers else explained.own_texts(feature)
+        triples = zip(in_cycles, own, values, strict=True)
+        by_feature.append(
+            [cycle or (words[value] if text is None or value is None else text) for cycle, text, value in triples]
+        )
     return by_feature
 
 

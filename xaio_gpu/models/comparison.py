@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from . import ranks
+from ..display import components, html
+from . import ranks, study_display
 from .aliases import Model
+from .column_tracing import final_estimator
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +26,8 @@ class Comparison:
     notes: list[str]
     model: Model
     _within_chance: list[Hashable]  # the features whose `data_only` importance could be noise
+    _stand_ins: dict[Hashable, Hashable]  # the column that tells most about a feature, for each that has one
+    _is_own_forest: bool
 
     @property
     def _ranks(self) -> pd.DataFrame:
@@ -42,7 +46,23 @@ class Comparison:
     @property
     def disagreements(self) -> list[str]:
         """A paragraph for each leading feature that the methods rank far apart: its ranks, and the likely reason."""
-        return ranks.disagreements(self._ranks, self.importances["why_no_data_only"])
+        return ranks.disagreements(self._ranks, self.importances["why_no_data_only"], self._stand_ins)
+
+    @property
+    def disagreeing_ranks(self) -> dict[Hashable, list[str]]:
+        """The columns of `ranks` that are far from permutation's, for each feature that has any."""
+        return ranks.disagreeing_methods(self._ranks)
+
+    @property
+    def model_in_words(self) -> str:
+        """A sentence on whose model was measured."""
+        if self._is_own_forest:
+            return "The model is a random forest of our own, trained on part of this table. It is none that you use."
+        return f"The model is your {type(final_estimator(self.model)).__name__}."
+
+    def _repr_html_(self) -> str:
+        findings = components.paragraphs(self.disagreements) if self.better_than_chance else None
+        return html.in_notebook(study_display.TITLE, study_display.study_opening(self), findings)
 
     def __repr__(self) -> str:
         statistics = ", ".join(f"{name} {value:.3f}" for name, value in self.statistics.items())

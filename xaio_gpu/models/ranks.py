@@ -1,6 +1,6 @@
 """The features' ranks by each importance method, and the methods' disagreements in words."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -58,7 +58,20 @@ def _is_far_ahead(ranks: pd.Series, method: str, other_method: str) -> bool:
     return bool(rank <= MAX_LEADING_RANK and other_rank >= max(rank + MIN_RANK_GAP, 2 * rank))
 
 
-def _likely_causes(ranks: pd.Series, why_left_out: str) -> Iterator[str]:
+def disagreeing_methods(ranks: pd.DataFrame) -> dict[Hashable, list[str]]:
+    """Return the names of the methods that rank a feature far from where permutation does, for each that has any."""
+    found = {
+        feature: [
+            METHOD_NAMES[method]
+            for method in ranks
+            if _is_far_ahead(own, method, "permutation") or _is_far_ahead(own, "permutation", method)
+        ]
+        for feature, own in ranks.iterrows()
+    }
+    return {feature: methods for feature, methods in found.items() if methods}
+
+
+def _likely_causes(ranks: pd.Series, why_left_out: str, stand_in: str) -> Iterator[str]:
     """Yield a sentence for each likely reason why other methods disagree with permutation about one feature."""
     above = {method for method in METHOD_NAMES if _is_far_ahead(ranks, method, "permutation")}
     below = {method for method in METHOD_NAMES if _is_far_ahead(ranks, "permutation", method)}
@@ -69,9 +82,9 @@ def _likely_causes(ranks: pd.Series, why_left_out: str) -> Iterator[str]:
     if "impurity" in above:
         yield "Impurity is counted on the training rows, and favours a column of many values."
     if "data_only" in above:
-        yield "It does go with the outcome, so other columns can stand in for it."
+        yield f"It does go with the outcome, so {stand_in} can stand in for it."
     elif "shap" in above:
-        yield "It does move the model's output: other columns can stand in for it, or it fits noise."
+        yield f"It does move the model's output: {stand_in} can stand in for it, or it fits noise."
     if below & {"shap", "data_only"}:
         yield "The model cannot do without it, though it moves the average row less: no other column replaces it."
     elif below:
@@ -80,14 +93,17 @@ def _likely_causes(ranks: pd.Series, why_left_out: str) -> Iterator[str]:
         yield f"The model relies on it, but the data-only method left it out ({why_left_out})."
 
 
-def disagreements(ranks: pd.DataFrame, why_left_out: Collection[str]) -> list[str]:
+def disagreements(
+    ranks: pd.DataFrame, why_left_out: Collection[str], stand_ins: Mapping[Hashable, Hashable]
+) -> list[str]:
     """Return a paragraph for each leading feature that the methods rank far apart, or one that says there is none.
 
     `why_left_out` has, for each feature, the reason why the data-only method has no figure for it, or "".
+    `stand_ins` has the column that tells most about a feature, for each that has one.
     """
     paragraphs = []
     for (feature, feature_ranks), why in zip(ranks.iterrows(), why_left_out, strict=True):
-        if cause := " ".join(_likely_causes(feature_ranks, why)):
+        if cause := " ".join(_likely_causes(feature_ranks, why, str(stand_ins.get(feature, "other columns")))):
             rank_list = list_in_words(
                 f"{_rank_text(rank)} by {METHOD_NAMES[method]}" for method, rank in feature_ranks.dropna().items()
             )

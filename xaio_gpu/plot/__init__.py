@@ -8,6 +8,7 @@ is given in percent, and a change in one in percentage points.
 
 from .analysis_plots import drift, gap, segments
 from .bars import importance, methods, permutation
+from .column_plot import column
 from .fairness_plot import fairness
 from .heatmaps import heatmap
 from .points import beeswarm, dependence
@@ -15,6 +16,7 @@ from .row_plot import waterfall
 
 __all__ = [
     "beeswarm",
+    "column",
     "dependence",
     "drift",
     "fairness",

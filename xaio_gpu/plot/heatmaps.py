@@ -7,9 +7,9 @@ from collections.abc import Hashable
 import numpy as np
 
 from ..common.formatting import NumberFormat, share_in_words
+from ..display.theme import DOWN, INK, UP
 from ..explainer import Explainer
 from ..explanation.levels import FeatureLevels
-from ..report.theme import DOWN, INK, UP
 from . import drawing
 from .drawing import Axes, ColourScale, shorten, text_style
 from .plot_inputs import MAX_FEATURES, Plottable, explanation_of, number_format_for, push_units, target_form_of

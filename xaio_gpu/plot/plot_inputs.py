@@ -8,6 +8,7 @@ from ..encoding.target_form import TargetForm
 from ..explainer import Explainer
 from ..explanation.batched import BatchedExplanation
 from ..explanation.explanation import Explanation
+from ..explanation.explanation_charts import units_in_words
 from .drawing import shorten
 
 Plottable = Explainer | Explanation
@@ -41,9 +42,7 @@ def explanation_of(source: Plottable, sample_size: int | None = None) -> Explana
 
 def push_units(form: TargetForm) -> str:
     """Return the units of a Shapley value, for an axis label."""
-    if form.units == "probability":
-        return "percentage points"
-    return f"units of {shorten(form.names[0], lines=1)}" if form.units == "target" else form.units
+    return shorten(units_in_words(form), 35, 1)
 
 
 def number_format_for(form: TargetForm, *sizes: float) -> NumberFormat:

@@ -5,11 +5,11 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from ..display.theme import GREEN, GREY, INK, PINK, SIZE
 from ..encoding.codebook import Coding
 from ..encoding.score_bands import BandCoding
 from ..explanation.explanation import Explanation
 from ..explanation.levels import FeatureLevels
-from ..report.theme import GREEN, GREY, INK, PINK, SIZE
 from . import drawing
 from .drawing import Axes, ColourScale, shorten, text_style
 from .plot_inputs import MAX_FEATURES, MAX_POINTS, Plottable, explanation_of, push_units

@@ -30,9 +30,9 @@ class ColumnAnswer(NamedTuple):
     why: str  # in sentences
 
 
-def _chance_sentence(findings: Findings) -> str:
+def _chance_sentence(findings: Findings, class_position: int | None = None) -> str:
     columns = count_in_words(len(findings.fit.global_tables.candidates), "column")
-    return f"Any link with {findings.form.title(None)} could be due to chance, in a search through {columns}."
+    return f"Any link with {findings.form.title(class_position)} could be due to chance, in a search through {columns}."
 
 
 def _answer_for_omitted(omitted: OmittedColumn, findings: Findings) -> tuple[str, str]:
@@ -40,13 +40,13 @@ def _answer_for_omitted(omitted: OmittedColumn, findings: Findings) -> tuple[str
     explained_columns = count_in_words(len(findings.fit.engine.codebook), "column")
     outcome = findings.form.title(None)
     if not findings.fit.settings.uses_surrogate and omitted.goes_with_target:
-        why = f"It goes with {outcome}, but only the {explained_columns} that LIDE ranks highest are explained."
+        why = f"It goes with {outcome}, but only the {explained_columns} that rank highest are explained."
         return LEFT_OUT, why
     gain = ""
     if omitted.lost_variance:
         gain = f"It would explain {approximate_share(omitted.lost_variance)} more of the variation"
     if omitted.carried_share >= MOSTLY_CARRIED:
-        why = f"{omitted.carrier} tells much the same about {outcome}."
+        why = f"Its link with {outcome} comes mostly from how it goes with {omitted.carrier}."
         return CARRIED, f"{why} {gain}." if gain else why
     if gain:
         why = f"{gain}, but there is room for only {explained_columns}."
@@ -55,16 +55,21 @@ def _answer_for_omitted(omitted: OmittedColumn, findings: Findings) -> tuple[str
             why = f"It goes with {outcome}{partly}. {why}"
         return LEFT_OUT, why
     if omitted.carrier is not None:
-        return CARRIED, f"Beside the columns above, it adds nothing clear. It is closest to {omitted.carrier}."
+        return (
+            CARRIED,
+            f"Its link with {outcome} comes from how it goes with other columns, most of all {omitted.carrier}.",
+        )
     return NO_DIFFERENCE, _chance_sentence(findings)
 
 
-def _answer_for_explained(feature: Hashable, column: Hashable, findings: Findings) -> tuple[str, str]:
+def _answer_for_explained(
+    feature: Hashable, column: Hashable, findings: Findings, class_position: int
+) -> tuple[str, str]:
     """Return the kind of answer and its reason, for a column that is an explained feature or a part of one."""
-    if feature in findings.within_chance:
-        return NO_DIFFERENCE, _chance_sentence(findings)
+    if feature in findings.within_chance_for(class_position):
+        return NO_DIFFERENCE, _chance_sentence(findings, class_position if len(findings.form.names) > 2 else None)
     if feature == column:
-        return MATTERS, "Ranked above, with the way that each value pushes."
+        return MATTERS, f"It moves {findings.form.title(class_position)} by more than chance would."
     return MATTERS, f"It is explained as part of {feature}."
 
 
@@ -83,18 +88,28 @@ def _why_left_out(fate: ColumnFate) -> str:
     return "All its values are rare." if fate.action == "pooled" else "Every row has the same value."
 
 
-def answer_for_each_column(findings: Findings) -> list[ColumnAnswer]:
-    """Return an answer for every column but the target, by kind. Those that matter are in order of importance."""
+def answer_for_each_column(findings: Findings, class_position: int) -> list[ColumnAnswer]:
+    """Return one class's answer for every column but the target, by kind. Those that matter are by importance."""
     codings = {coding.name: coding for coding in findings.fit.engine.codebook}
     unused = findings.fit.engine.unused_columns
     ranked = [codings[name] for name in findings.fit.global_tables.explainability()["feature"] if name not in unused]
     feature_of = {member.name: coding.name for coding in ranked for member in coding.members}
     answers = [
-        ColumnAnswer(column, *_answer_for_explained(feature, column, findings))
+        ColumnAnswer(column, *_answer_for_explained(feature, column, findings, class_position))
         for column, feature in feature_of.items()
     ]
     for fate in findings.fit.preparation:
         if fate.role != "target" and fate.column not in feature_of:
             answer = _answer_for_omitted(fate.omitted, findings) if fate.omitted else (LEFT_OUT, _why_left_out(fate))
             answers.append(ColumnAnswer(fate.column, *answer))
+    if len(findings.form.names) > 2:  # A carrier accounts for nothing in a class that it does not move.
+        idle = set(findings.within_chance_for(class_position))
+        carried = {fate.column for fate in findings.fit.preparation if fate.omitted and fate.omitted.carrier in idle}
+        why = f"Beside the columns that matter, it adds nothing clear about {findings.form.title(class_position)}."
+        answers = [
+            answer._replace(kind=NO_DIFFERENCE, why=why)
+            if answer.column in carried and answer.kind == CARRIED
+            else answer
+            for answer in answers
+        ]
     return sorted(answers, key=lambda answer: KINDS.index(answer.kind))

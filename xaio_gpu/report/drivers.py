@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.formatting import NumberFormat, list_in_words, share_in_words
+from ..display.charts import BarChart
 from ..encoding.privacy import MIN_ROWS
 from ..encoding.target_form import TargetForm
+from ..explanation.explanation_charts import ranking_chart
 from ..explanation.levels import FeatureLevels
+from .column_pictures import Painter
 
 MAX_LEVELS = 24  # that are shown of one feature
 MAX_LEADERS = 3  # features, in the sentence on what the target depends on
@@ -23,6 +26,14 @@ class Driver(NamedTuple):
     name: Hashable
     importance: float  # its mean absolute push on one class
     levels: FeatureLevels
+    copies: tuple[Hashable, ...] = ()  # its near copies, whose importance is part of its own
+
+    @property
+    def title(self) -> str:
+        """Its name, with any near copies."""
+        if len(self.copies) > 1:
+            return f"{self.name} and {len(self.copies)} near copies"
+        return f"{self.name} and {self.copies[0]}" if self.copies else str(self.name)
 
 
 class DriverFindings(ABC):
@@ -55,6 +66,24 @@ class DriverFindings(ABC):
         return self.form.class_position(None)
 
     @property
+    def default_class(self) -> int:
+        """The position of the class that is shown first: the "yes" of two, or the commonest of more."""
+        return int(self.base_values.argmax()) if len(self.form.names) > 2 else self.positive_class
+
+    @abstractmethod
+    def painter(self, class_position: int) -> Painter:
+        """Return what draws the columns' pictures for one class."""
+
+    @abstractmethod
+    def how_to_read(self) -> str:
+        """Return the sentences that say what the two series of a column's picture are."""
+
+    def ranking(self, class_position: int, drivers: list[Driver]) -> BarChart:
+        """Return the chart of the leading drivers."""
+        title = f"What moves {self.form.title(class_position)} most"
+        return ranking_chart(title, [one.title for one in drivers], [one.importance for one in drivers], self.form)
+
+    @property
     def hides_rare_values(self) -> bool:
         """Whether values of under MIN_ROWS rows must not be named."""
         return self.is_anonymous
@@ -84,7 +113,12 @@ class DriverFindings(ABC):
         """Return a sentence that names the leading features. It is written to follow `base_value_sentence`."""
         if not drivers:
             return "No column tells more about it than chance would."
-        names = list_in_words(driver.name for driver in drivers[:MAX_LEADERS])
+        names = list_in_words(
+            f"{driver.name} (with its near {'copy' if len(driver.copies) == 1 else 'copies'})"
+            if driver.copies
+            else driver.name
+            for driver in drivers[:MAX_LEADERS]
+        )
         return f"It depends {'most ' if len(drivers) > 1 else ''}on {names}."
 
     def _trend_sentences(self, driver: Driver, class_position: int) -> list[str]:
@@ -101,6 +135,13 @@ class DriverFindings(ABC):
     def _cycle_sentences(self, name: Hashable) -> list[str]:
         return []
 
+    def remark(self, driver: Driver, class_position: int, *, has_plain_means: bool) -> str:
+        """Return what a driver's picture does not say by itself."""
+        if driver.copies:
+            return f"Near copies, which are counted with it: {list_in_words(driver.copies)}."
+        is_undirected = np.abs(driver.levels.means[class_position]).max() < MIN_DIRECTED_SHARE * driver.importance
+        return self.direction_sentences(driver, class_position) if is_undirected or not has_plain_means else ""
+
     def direction_sentences(self, driver: Driver, class_position: int) -> str:
         """Return which way a feature pushes: its cycles, its trend, and the named values that push most each way.
 
@@ -112,7 +153,7 @@ class DriverFindings(ABC):
         if levels.rows.size == 1:
             return " ".join(sentences) or "Its values are too rare to tell apart here."
         if np.abs(pushes).max() < MIN_DIRECTED_SHARE * driver.importance:
-            return " ".join(sentences) or "Which way a value pushes depends on the other columns."
+            return " ".join(sentences) or "Which way a value moves it depends on the other columns."
         sentences += self._trend_sentences(driver, class_position)
         named = np.flatnonzero(levels.are_named & (levels.rows >= self._min_named_rows))
         if not named.size:

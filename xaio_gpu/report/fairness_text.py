@@ -64,6 +64,26 @@ def favourable_outcome_sentences(audit: Audit) -> str:
     return f"{outcome} is the favourable outcome."
 
 
+def outcome_for_readers(audit: Audit) -> str:
+    """Return what `favourable_outcome_sentences` says, for a reader who cannot change the options."""
+    if audit.amounts:
+        return favourable_outcome_sentences(audit)
+    if audit.classes.favourable is None:
+        return f"It is not known which value of {audit.request.prediction} people want, so no group is judged by it."
+    outcome = audit.outcome_for_readers(audit.classes.names[audit.classes.favourable])
+    verb = "is taken to be" if audit.request.favourable is None else "is"
+    return f"The decision is the column {audit.request.prediction}, and {outcome} {verb} the outcome that people want."
+
+
+def unpredicted_sentences(audit: Audit, attribute: int) -> list[str]:
+    """Return one sentence that names the groups in which no row has a prediction, or none if there are none."""
+    unpredicted = audit.groups_with_no_prediction(attribute)
+    names = dict.fromkeys(
+        label_text(group) if rows >= MIN_ROWS else A_TINY_GROUP for group, rows in unpredicted.items()
+    )
+    return [f"Not measurable, since no row has a prediction: {list_in_words(names)}."] if names else []
+
+
 def coverage_sentences(results: AuditResults) -> Iterator[str]:
     """Yield sentences on what the audit left out, assumed, or could not measure."""
     audit = results.audit
@@ -184,10 +204,7 @@ def attribute_paragraphs(results: AuditResults, position: int) -> list[str]:
         sentences = [sentence for _, groups in by_class for sentence in _four_fifths_sentences(audit, groups)]
     if position >= len(audit.attributes):
         return [" ".join(sentences)]
-    if unpredicted := audit.groups_with_no_prediction(position):
-        names = (label_text(group) if rows >= MIN_ROWS else A_TINY_GROUP for group, rows in unpredicted.items())
-        sentences.append(f"Not measurable, since no row has a prediction: {list_in_words(dict.fromkeys(names))}.")
-    paragraphs = [" ".join(sentences)]
+    paragraphs = [" ".join(sentences + unpredicted_sentences(audit, position))]
     if audit.amounts:
         return paragraphs
     measurable = ["independence"] if audit.request.truth is None else list(criteria.RATE_BY_CRITERION)
@@ -202,7 +219,9 @@ def headline(results: AuditResults) -> str:
         return "These are the groups' rates, with no verdict."
     groups = pd.concat(results.groups)
     groups = groups[groups["target_label"] == results.leading_class]
-    rule = f"{results.audit.outcome_in_words(results.leading_class)} under four fifths as often as the reference group"
+    rule = (
+        f"{results.audit.outcome_for_readers(results.leading_class)} under four fifths as often as the reference group"
+    )
     failing = dict.fromkeys(groups["attribute"][(groups["four_fifths"] == FAILS) & (groups["rows"] >= MIN_ROWS)])
     if failing:
         return f"By {list_in_words(failing)}, some groups get {rule}."

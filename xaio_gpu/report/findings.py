@@ -19,6 +19,7 @@ from ..explanation.levels import LevelDetail, fitted_levels
 from ..results.fit_result import Fit
 from ..results.global_tables import rank_descending
 from ..selection.preparation import OUTLIERS_CAPPED
+from .column_pictures import LIKE_FOR_LIKE, OWN_SHARE, Painter
 from .drivers import MAX_LEVELS, Driver, DriverFindings
 
 RARE_EVENT_RATE = 0.1  # If a class is rarer, the area under the ROC curve is given beside the fidelity.
@@ -105,7 +106,7 @@ class Findings(DriverFindings):
         """The number format, with enough decimals for the largest importance and for the rarer of two classes."""
         return self._format_for(self.fit.global_tables.summary.mean_absolute.max())
 
-    def drivers(self, class_position: int) -> list[Driver]:
+    def single_drivers(self, class_position: int) -> list[Driver]:
         """Return the features that beat chance for one class, the most important first."""
         tables = self.fit.global_tables
         names = tables.feature_names
@@ -117,6 +118,81 @@ class Findings(DriverFindings):
         return [
             Driver(names[j], float(importances[j]), levels[names[j]]) for j in order if names[j] not in within_chance
         ]
+
+    @cached_property
+    def _drivers_by_class(self) -> dict[int, list[Driver]]:
+        return {}
+
+    def drivers(self, class_position: int) -> list[Driver]:
+        """Return `single_drivers`, with each family of near copies as one, under the name of its strongest."""
+        if class_position not in self._drivers_by_class:
+            family_of = {name: tuple(family) for family in self.fit.families() for name in family}
+            merged: dict[Hashable, Driver] = {}
+            for driver in self.single_drivers(class_position):
+                key = family_of.get(driver.name, (driver.name,))
+                if leader := merged.get(key):
+                    merged[key] = leader._replace(
+                        importance=leader.importance + driver.importance, copies=(*leader.copies, driver.name)
+                    )
+                else:
+                    merged[key] = driver
+            self._drivers_by_class[class_position] = sorted(
+                merged.values(), key=lambda one: -np.float32(one.importance)
+            )
+        return self._drivers_by_class[class_position]
+
+    def family_led_by(self, name: Hashable, class_position: int) -> list[Hashable]:
+        """Return a column's name, followed by those of the near copies that are counted with it."""
+        return [name, *next((driver.copies for driver in self.drivers(class_position) if driver.name == name), ())]
+
+    @property
+    def _shares_credit(self) -> bool:
+        return self.fit.settings.engine_name != "direct"
+
+    def painter(self, class_position: int) -> Painter:
+        figure = "rate" if self.number_format.is_chance else "average"
+        return Painter(
+            subject=f"The {figure} of {self.form.title(class_position)}",
+            base=float(self.base_values[class_position]),
+            number_format=self.number_format,
+            plain_name=f"Plain {figure}",
+            effect_name=OWN_SHARE if self._shares_credit else LIKE_FOR_LIKE,
+            min_rows=self._min_named_rows,
+            min_span=float(self.fit.global_tables.summary.mean_absolute[class_position].max()),
+        )
+
+    def how_to_read(self) -> str:
+        unit = ", in percentage points" if self.number_format.is_chance else ""
+        effect = f"“{LIKE_FOR_LIKE}” is how far that value moves it when the other columns are equal{unit}."
+        if self._shares_credit:
+            effect = f"“{OWN_SHARE}” is how much of the difference this column is credited with{unit}."
+        if self.fit.fitted_rows is None:
+            return f"{effect} A saved fit holds no outcomes, so the plain figures are not shown."
+        return f"Grey is the plain {'rate' if self.number_format.is_chance else 'average'} at each value. {effect}"
+
+    def key_figures(self, class_position: int) -> list[tuple[str, str]]:
+        """Return the few figures that a page opens with, each with the words that say what it is."""
+        title, drivers = self.form.title(class_position), self.drivers(class_position)
+        base = self.number_format.mean(self.base_values[class_position])
+        matter = sum(1 + len(driver.copies) for driver in drivers)
+        figures = [
+            (base, f"{'rate of' if self.number_format.is_chance else 'average'} {title}"),
+            (
+                f"{matter:,} of {len(self.fit.global_tables.candidates):,}",
+                f"columns {'matters' if matter == 1 else 'matter'}",
+            ),
+            (self._explained_share, "of the variation is explained"),
+            (f"{self.fit.engine.rows:,}", "rows"),
+        ]
+        return [(text, meaning) for text, meaning in figures if text]
+
+    @property
+    def _explained_share(self) -> str:
+        """The fidelity in words, or nothing if it is unknown."""
+        percent = 100 * self.fit.diagnostics.fidelity.r2
+        if math.isnan(percent):
+            return ""
+        return "under 1%" if percent < 1 else "over 99%" if 99 < percent < 100 - 1e-6 else f"{percent:.0f}%"
 
     def base_value_sentence(self, class_position: int) -> str:
         """Return a sentence that gives the base value, and whatever sets it apart from the table's plain mean."""
@@ -141,22 +217,16 @@ class Findings(DriverFindings):
         n_features = int(self.fit.engine.is_used.sum())
         if math.isnan(r2):
             return "This saved fit does not say how much its columns explain, or whether that is more than chance."
-        percent = 100 * max(r2, 0)
-        if percent < 1:
-            share = "under 1%"
-        elif 99 < percent < 100 - 1e-6:
-            share = "over 99%"
-        else:
-            share = f"{percent:.0f}%"
         subject = "This column explains" if n_features == 1 else f"These {count_in_words(n_features, 'column')} explain"
         classes = ", over all its classes," if len(self.form.names) > 2 else ""
         rows = "in this complete table" if self.fit.engine.is_exact else "on rows not seen before"
-        sentence = f"{subject} {share} of the variation in {self.form.title(None)}{classes} {rows}."
+        sentence = f"{subject} {self._explained_share} of the variation in {self.form.title(None)}{classes} {rows}."
         if not math.isnan(auc) and self.fit.engine.base_values.min() < RARE_EVENT_RATE:
-            return f"{sentence} That measure is harsh on rare events. The area under the ROC curve is {auc:.2f}."
+            ordering = f"A row that has the event is ranked above one that has not {auc:.0%} of the time"
+            return f"{sentence} That measure is harsh on rare events. {ordering} (the area under the ROC curve)."
         if not math.isnan(deviance_explained) and self.form.kind == "numeric":
             deviance_share = share_in_words(max(deviance_explained, 0))
-            return f"{sentence} Measured by Poisson deviance, the share is {deviance_share}."
+            return f"{sentence} Measured by Poisson deviance, which suits counts and sums, it is {deviance_share}."
         return sentence
 
     def family_sentences(self) -> list[str]:

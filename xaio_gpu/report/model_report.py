@@ -9,6 +9,12 @@ import numpy as np
 
 from ..common.forking import cached_property
 from ..common.formatting import NumberFormat, count_in_words, list_in_words
+from ..common.stats import nonzero_divisor
+from ..display import components, html
+from ..display.charts import Chart
+from ..display.components import Section
+from ..display.html import Html
+from ..display.html_charts import figure
 from ..encoding.target_form import TargetForm
 from ..explanation.explanation import Explanation, explained_of
 from ..explanation.levels import LevelDetail, explained_levels
@@ -18,16 +24,15 @@ from ..models.column_tracing import final_estimator
 from ..models.model_explainer import ModelExplainer
 from ..models.probability_units import MAX_BACKGROUND_ROWS
 from ..tables.dask_frames import is_partitioned
+from .column_pictures import OWN_SHARE, CodeFigures, Painter
 from .drivers import MAX_LEVELS, Driver, DriverFindings
 from .fit_report import MAX_DASK_ROWS
-from .pages import components, html
-from .pages.driver_page import DriverPage
-from .pages.html import Html
+from .pages.driver_page import SCRIPT, DriverPage
 from .pages.row_section import ShownRows, check_shown, checked_row_count, even_sample
 
 MAX_DRIVERS = 30  # that a page draws
 METHOD = (
-    "A column's push on a row is that column's share of how far the model's output for the row lies from the output "
+    "A column's effect on a row is that column's share of how far the model's output for the row lies from the output "
     "that it is compared with. The shares are the Shapley values of the model's trees, which treat every order "
     "of the columns alike."
 )
@@ -85,6 +90,50 @@ class ModelFindings(DriverFindings):
         driving = self._driving_features(class_position)
         return [name for feature, name in enumerate(self.explanation.feature_names) if feature not in driving]
 
+    def painter(self, class_position: int) -> Painter:
+        title = self.form.title(class_position)
+        return Painter(
+            subject=f"The expected {'chance of ' * self.number_format.is_chance}{title}",
+            base=float(self.base_values[class_position]),
+            number_format=self.number_format,
+            plain_name="Average output",
+            effect_name=OWN_SHARE,
+            min_rows=self._min_named_rows,
+            min_span=float(self._importances[:, class_position].max()),
+        )
+
+    def how_to_read(self) -> str:
+        unit = ", in percentage points" if self.number_format.is_chance else ""
+        return f"Grey is the model's average output at each value. “{OWN_SHARE}” is how far that value moves it{unit}."
+
+    def picture(self, class_position: int, name: Hashable, remark: str = "") -> Chart:
+        """Return the picture of one feature in these rows."""
+        explained = explained_of(self.explanation)
+        feature = explained.feature_names.index(name)
+        coding = explained.codebook[feature]
+        codes, weights = explained.patterns.codes[:, feature], explained.weight_sum_per_pattern
+        worths = explained.patterns.low + explained.patterns.worths[:, class_position]
+        addends = (
+            explained.rows_per_pattern,
+            weights,
+            weights * worths,
+            weights * explained.patterns.values[:, feature, class_position],
+        )
+        rows, weight_sum, *totals = (
+            np.bincount(codes, part, coding.labels.size)[: coding.labels.size] for part in addends
+        )
+        figures = CodeFigures(coding, rows.astype(np.int64), weight_sum, *(totals / nonzero_divisor(weight_sum)))
+        return self.painter(class_position).picture(figures, str(name), remark)
+
+    def key_figures(self, class_position: int) -> list[tuple[str, str]]:
+        """Return the few figures that the page opens with, each with the words that say what it is."""
+        moving = np.count_nonzero(self._importances[:, class_position])
+        return [
+            (self.number_format.mean(self.explanation.worth[:, class_position].mean()), "the model's average output"),
+            (f"{moving:,} of {len(self._importances):,}", "columns move it"),
+            (f"{len(self.explanation):,}", "rows"),
+        ]
+
     def opening_sentences(self, class_position: int, drivers: list[Driver]) -> list[str]:
         """Return the model's mean output, its leading columns, and those that the page does not draw."""
         form, mean = self.form, self.number_format.mean
@@ -113,26 +162,36 @@ class ModelPage(DriverPage):
 
     caution = "This is what the model does, and need not be what the world does."
 
-    def _class_content(self, class_position: int) -> Html:
-        drivers = self.findings.drivers(class_position)
-        content = [components.lead(*self.findings.opening_sentences(class_position, drivers), name="finding")]
-        if drivers:
-            content += [self._ranking_section(drivers, class_position), self._heatmap_section(drivers, class_position)]
-        return self._for_class(class_position, content)
+    def _class_content(self, class_position: int, shared: list[Section]) -> Html:
+        findings = self.findings
+        drivers = findings.drivers(class_position)
+        opening = [
+            components.key_figures(findings.key_figures(class_position)),
+            components.lead(*findings.opening_sentences(class_position, drivers), name="finding"),
+        ]
+        if not drivers:
+            return self._for_class(class_position, opening, [], shared)
+        opening.append(figure(findings.ranking(class_position, drivers), name="ranking"))
+        charts = [
+            findings.picture(class_position, driver.name, findings.remark(driver, class_position, has_plain_means=True))
+            for driver in drivers[: self._max_pictures]
+        ]
+        pictures = self._pictures_section(class_position, components.cards(charts, "More columns"))
+        return self._for_class(class_position, opening, [pictures], shared)
 
     def write(self, path: Path) -> None:
         """Write the page, either completely or not at all."""
         rows = ShownRows(self.findings, self.shown, self._class_positions)
+        shared = [*rows.sections(), components.provenance(self.facts, components.note(METHOD))]
         html.write_page(
             path,
             "What drives the model's output?",
             rows.warning(),
             self._class_switch(),
-            map(self._class_content, self._class_positions),
-            rows.section(),
-            components.provenance(self.facts, components.note(METHOD)),
+            (self._class_content(position, shared) for position in self._class_positions),
+            map(Section.html, shared),
             self._script_data(rows),
-            script="report.js",
+            script=SCRIPT,
         )
 
 

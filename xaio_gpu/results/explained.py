@@ -21,6 +21,7 @@ from ..engine.table_results import FLOAT64, TableResults
 from ..tables.column_forms import object_array
 from ..text.labels import label_text
 from .input_rows import InputRows
+from .own_values import OwnValues
 
 NamedArrays = dict[str, Array]
 PLAIN_NUMPY = Hardware("numpy")  # for a few rows
@@ -77,6 +78,7 @@ class ExplainedRows:
     fit_info: FitInfo = NO_FIT_INFO
     input_rows: InputRows | None = None  # only for new rows
     names: Sequence[Hashable] | None = None  # the codebook's, if that is built only when it is needed
+    own_values: OwnValues | None = None  # only for fitted rows
 
     @classmethod
     def of(
@@ -174,6 +176,13 @@ class ExplainedRows:
             return texts[self.patterns.codes[self.rows.pattern[rows], feature]]
         assert self.input_rows is not None
         return self.input_rows.raw_values(self.codebook[feature], rows)
+
+    def own_texts(self, feature: int) -> list[str | None]:
+        """Return each row's own value of a binned or pooled feature as text, or None where it is not known."""
+        texts = self.own_values.texts(self.codebook[feature], self.rows.ids) if self.own_values else None
+        if self.input_rows and self.has_raw_values(feature):
+            texts = self.raw_values(feature, np.arange(self.rows.records))
+        return [None] * self.rows.records if texts is None else texts.tolist()
 
     def take(self, positions: np.ndarray) -> "ExplainedRows":
         """Return the rows at these positions, with just the patterns that they have."""

@@ -11,7 +11,7 @@ from ..surrogate.marginal import predicted_share
 from ..surrogate.sample import MIN_EVIDENCE, TIME_BLOCKS, Candidate
 from ..surrogate.surrogate import Surrogate
 
-MAX_QUANTILES = 20  # Of more knots, every other one is skipped,
+MAX_QUANTILES = 24  # Of more knots, every other one is skipped,
 TAIL_EDGES = 3  # except for so many at each end.
 MIN_SHARE_BY_TIME = 0.1  # A column follows time if the periods explain this share of its variance.
 

@@ -27,7 +27,7 @@ class OmittedColumn(NamedTuple):
 
     goes_with_target: bool  # whether it does so by itself, more than chance would
     lost_variance: float = 0.0  # the share of the target's variance that it would add
-    carrier: Hashable | None = None  # the explained feature that best predicts its effect
+    carrier: Hashable | None = None  # the explained feature whose effect accounts for most of its link with the target
     carried_share: float = 0.0  # the share of its effect that the carrier predicts
 
     @classmethod

@@ -16,7 +16,10 @@ MAX_CARRIERS = 32  # Only this many columns, those with the largest effects, are
 
 
 class Omission(NamedTuple):
-    """The facts about a column that has no term. Its *carrier* is the used column that best predicts its effect."""
+    """The facts about a column that has no term.
+
+    Its *carrier* is the used column whose own effect accounts for most of this column's link with the target.
+    """
 
     marginal_test: EffectTest  # the test of the column by itself
     forgone_share: float = 0.0  # the share of the target's variance that it would add, were there room for it
@@ -50,6 +53,15 @@ def strongest_tests(surrogate: Surrogate, positions: Iterable[int], *, has_proxi
     return list(map(strongest, positions))
 
 
+def _fitted_effects(surrogate: Surrogate) -> dict[int, np.ndarray]:
+    """Return the effect[target, record] of each column that may be a carrier. A term's columns share it evenly."""
+    effects = {column: np.zeros(surrogate.sample.targets.shape) for column in surrogate.ranked_positions[:MAX_CARRIERS]}
+    for term in surrogate.terms:
+        for column in effects.keys() & term.columns:
+            effects[column] += term.table().take(term.cells, axis=1) / len(term.columns)
+    return effects
+
+
 def find_omissions(surrogate: Surrogate) -> dict[int, Omission]:
     """Return an `Omission` for each column without a term, by position.
 
@@ -57,19 +69,22 @@ def find_omissions(surrogate: Surrogate) -> dict[int, Omission]:
     """
     sample = surrogate.sample
     null = null_model(sample)
-    carriers = surrogate.ranked_positions[:MAX_CARRIERS]
+    carriers: dict[int, np.ndarray] = {}
     omitted = {}
     for position, candidate in enumerate(sample.candidates):
         if position in surrogate.effect_tests:
             continue
         test = _marginal_test(candidate, null)
         omission = Omission(test, surrogate.forgone_shares.get(position, 0.0))
-        if carriers and test.z_score > test.threshold():
+        if surrogate.terms and test.z_score > test.threshold():
+            carriers = carriers or _fitted_effects(surrogate)
             sums, weights = null.cell_sums(candidate.codes, candidate.rows.size)
             effects = (sums / (weights + 1e-300)).take(candidate.codes, axis=1)
-            others = (sample.candidates[carrier] for carrier in carriers)
-            shares = [predicted_share(effects, other.codes, other.rows.size, sample) for other in others]
-            best = int(np.argmax(shares))
-            omission = omission._replace(carrier=carriers[best], carried_share=max(shares[best], 0.0))
+            centred = (effects - np.average(effects, axis=1, weights=sample.weights)[:, None]) * sample.weights
+            carrier = max(carriers, key=lambda column: np.float32((centred * carriers[column]).sum()))
+            share = predicted_share(
+                effects, sample.candidates[carrier].codes, sample.candidates[carrier].rows.size, sample
+            )
+            omission = omission._replace(carrier=carrier, carried_share=max(share, 0.0))
         omitted[position] = omission
     return dict(sorted(omitted.items(), key=lambda item: (-item[1].forgone_share, -item[1].marginal_test.z_score)))

@@ -15,7 +15,9 @@ from ...encoding.value_states import ValueState
 from ...reasons.conditions import codes_in_words, is_spread, ordered_codes, widest_difference
 from ...results.drift_sums import ColumnSums
 from ...tables.exact_sums import ratio
+from ..side_by_side import ValueShares, value_shares
 
+STABLE_PSI = 0.1  # By lenders' convention, a lower PSI is not drift.
 MIN_EXPECTED_ROWS = 5  # Codes are merged until they can expect so many rows.
 DECILE = 0.09  # Neighbouring amounts are merged until they hold this share of the fitted rows.
 EMPTY_CELL_ROWS = 0.5  # The rows that the PSI assumes in an empty cell, since 0 has no logarithm.
@@ -90,6 +92,7 @@ class ColumnShift:
         self._before = before / before.sum()
         self._weight = sum(sums.cells)
         self._new_labels = sums.new_labels
+        self._rows_before = rows_before
         self._rows_after = rows_after
         cells, states, as_fitted = (ratio(part, self._weight) for part in (sums.cells, sums.states, sums.as_fitted))
         self._after = as_fitted[:-1] if coding.edges is not None else cells[:-2]
@@ -117,6 +120,13 @@ class ColumnShift:
             "unseen": float(states[ValueState.UNSEEN]),
             "out_of_range": float(states[ValueState.BEYOND]),
         }
+
+    def shares(self) -> list[ValueShares]:
+        """Return a few levels of the column, with their shares before and after. New kinds of value come last."""
+        levels = value_shares(self._coding, self._before * self._rows_before + 1e-6, self._before, self._after)
+        missing = 0.0 if None in self._coding.labels.tolist() else self.flagged_shares["missing"]
+        others = {"missing": missing, "never seen before": 1 - self._after.sum() - missing}
+        return levels + [ValueShares(name, 0.0, share) for name, share in others.items() if share > 1e-9]
 
     def _commonest_new_label(self) -> tuple[str, float]:
         """Return the commonest label that has no code of its own, with its share, unless only a few rows have it."""

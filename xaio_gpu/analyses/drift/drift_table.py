@@ -4,14 +4,15 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from ...common.forking import cached_property
 from ...common.formatting import NumberFormat, list_in_words, share_in_words
 from ...common.stats import bonferroni_threshold, kish_rows
 from ...encoding.privacy import MIN_ROWS
 from ...results.drift_sums import DriftSums
 from ...results.fit_result import Fit
 from ...tables.exact_sums import UNIT_BITS, ratio
-from .column_shift import ColumnShift
-from .drift_result import STABLE_PSI
+from .column_shift import STABLE_PSI, ColumnShift
+from .drift_result import ColumnFinding
 from .fit_check import FALSE_ALARM_RISK, FitCheck
 
 MIN_MOVE = 0.1  # A move of the expected target matters from this share of a usual row's distance from the base value.
@@ -72,6 +73,7 @@ class GroupDrift:
         self._before = float(engine.base_values[class_position] + mean_values.sum())
         usual_distances = np.sqrt((summary.mean_absolute**2).sum(axis=1))  # [class]
         self._min_moves = np.maximum(MIN_MOVE * usual_distances, summary.tolerance)
+        self.usual_distance = float(usual_distances[class_position])
         self._is_large = abs(self._total) >= self._min_moves[class_position]
 
         solved = 0 if form.mirrored else class_position
@@ -81,12 +83,13 @@ class GroupDrift:
         self._has_moved = bool(self._is_large and abs(self._total) > bonferroni_threshold(FALSE_ALARM_RISK, 2) * error)
         is_chance = form.units == "probability"
         sizes = self._total, self._min_moves[class_position]
-        self._format = NumberFormat(is_chance, int(is_chance)).with_digits_for(max(map(abs, sizes)))
+        self.number_format = NumberFormat(is_chance, int(is_chance)).with_digits_for(max(map(abs, sizes)))
 
     @property
-    def _subject(self) -> str:
+    def subject(self) -> str:
+        """The expected target, in words."""
         title = self._form.title(self._class)
-        return f"the expected {'chance of ' if self._format.is_chance else ''}{title}"
+        return f"the expected {'chance of ' if self.number_format.is_chance else ''}{title}"
 
     def _has_drifted(self, name: Hashable) -> bool:
         """Return whether a column has clearly shifted, and either by much or in a way that moves the target."""
@@ -112,17 +115,23 @@ class GroupDrift:
             return f"For {share_in_words(unknown_share)} of the new rows, it can no longer help to explain {title}."
         shift = self._shifts[name]
         if abs(shift) < self._min_moves[self._class] / 20:
-            return f"That hardly moves {self._subject}."
-        change = self._format.with_digits_for(shift).change(abs(shift), "")
-        return f"That {'raises' if shift > 0 else 'lowers'} {self._subject} by {change}."
+            return f"That hardly moves {self.subject}."
+        change = self.number_format.with_digits_for(shift).change(abs(shift), "")
+        return f"That {'raises' if shift > 0 else 'lowers'} {self.subject} by {change}."
+
+    @cached_property
+    def findings(self) -> dict[Hashable, ColumnFinding]:
+        """Each column's finding, by its name."""
+        return {
+            name: ColumnFinding(shift, self._describe_effect(name) if self._has_drifted(name) else None)
+            for name, shift in self._columns.items()
+        }
 
     def _column_row(self, name: Hashable) -> dict:
-        column = self._columns[name]
-        drifted = self._has_drifted(name)
+        column, effect = self.findings[name]
+        drifted = effect is not None
         if drifted:
-            description = (
-                f"{name} has drifted (PSI {column.psi:.2f}): {column.in_words()}. {self._describe_effect(name)}"
-            )
+            description = f"{name} has drifted (PSI {column.psi:.2f}): {column.in_words()}. {effect}"
         elif name == self._by:
             description = f"{name} makes the groups."
         elif column.only_moves_on:
@@ -145,9 +154,9 @@ class GroupDrift:
 
     def _describe_total(self) -> str:
         """Return a sentence on the change in the expected target, which names the columns that moved it most."""
-        number_format = self._format
+        number_format = self.number_format
         before, after = (number_format.rounded(mean) for mean in (self._before, self._before + self._total))
-        subject = f"T{self._subject[1:]}"
+        subject = f"T{self.subject[1:]}"
         figures = f"{subject} is {number_format.mean(after)}, against {number_format.mean(before)} in the fit"
         if not self._has_moved:
             return f"{figures}, which {'may be chance' if self._is_large else 'is much the same'}."

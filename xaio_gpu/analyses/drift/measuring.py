@@ -20,7 +20,7 @@ from ...text import periods
 from ...text.labels import natural_key
 from ..target_class import find_class
 from ..typed_table import typed_table
-from .drift_result import COLUMN_DTYPES, TOTAL_DTYPES, Drift
+from .drift_result import COLUMN_DTYPES, TOTAL_DTYPES, Drift, DriftContext
 from .drift_table import GroupDrift, worth_shifts
 
 
@@ -70,13 +70,24 @@ def drift_of(fit: Fit, counts: DriftCounts | None, options: DriftOptions) -> Dri
     if options.target is None and len(form.names) > 2:
         moves = [worth_shifts(fit, sums, is_weighted=is_weighted).sum(axis=0) for sums in groups.values()]
         class_position = int(np.abs(moves).max(axis=0).argmax())
-    rows = [
-        {"group": name, **row}
+    by_group = {
+        name: GroupDrift(fit, sums, class_position, options.by, is_weighted=is_weighted)
         for name, sums in groups.items()
-        for row in GroupDrift(fit, sums, class_position, options.by, is_weighted=is_weighted).rows()
-    ]
+    }
+    rows = [{"group": name, **row} for name, group in by_group.items() for row in group.rows()]
     group_dtype = {} if options.by is None else {"group": object}
-    return Drift(typed_table(rows, group_dtype | COLUMN_DTYPES | TOTAL_DTYPES))
+    drift = Drift(typed_table(rows, group_dtype | COLUMN_DTYPES | TOTAL_DTYPES))
+    finest = max(by_group.values(), key=lambda group: group.number_format.decimals)
+    drift.context = DriftContext(
+        subject=finest.subject,
+        number_format=finest.number_format,
+        usual_distance=finest.usual_distance,
+        by=options.by,
+        are_periods=any(isinstance(name, datetime.date) for name in counts.groups),
+        columns={(name, column): found for name, group in by_group.items() for column, found in group.findings.items()},
+        fit_id=fit.engine.fit_info.fit_id,
+    )
+    return drift
 
 
 def count_part(fit: Fit, part: AnyTable, by: Hashable | None, hardware: Hardware) -> DriftCounts | None:

@@ -19,6 +19,7 @@ from .amounts import Amounts
 from .audit_classes import AuditClasses
 from .audit_coding import is_non_answer
 from .audit_counts import WEIGHT_SUMS, AuditCells
+from .favourable import as_yes_or_no
 
 MIN_CENSORED_SHARE = 0.05  # The truth follows the prediction if classes with no truth at all hold this share of rows.
 
@@ -157,6 +158,24 @@ class Audit:
             return f"{request.prediction} = {label}"
         is_high = label == self.classes.names[self.classes.by_prediction_code[1]]
         return f"{request.prediction} {'>=' if is_high else '<'} {request.threshold:g}"
+
+    def outcome_for_readers(self, label: Hashable) -> str:
+        """Return a predicted class as a page names it, such as “approved”, or the name of a predicted amount."""
+        request = self.request
+        if self.amounts:
+            return str(request.prediction)
+        if request.threshold is not None:
+            is_high = label == self.classes.names[self.classes.by_prediction_code[1]]
+            return f"a {request.prediction} {'of at least' if is_high else 'under'} {request.threshold:g}"
+        answer = as_yes_or_no(label) if len(self.classes.names) <= 2 else None
+        if answer is not None:
+            return f"“{'' if answer else 'not '}{request.prediction}”"
+        return f"“{label}”" if isinstance(label, str) else f"“{request.prediction} {label}”"
+
+    def group_for_readers(self, attribute: Hashable, group: Hashable) -> str:
+        """Return a group as a condition, such as "age is under 26"."""
+        words = next((one.coding.bin_words for one in self.attributes if one.name == attribute), {})
+        return f"{attribute} is {words.get(group, group)}"
 
     def effective_rows(self, sums: np.ndarray) -> np.ndarray:
         """Return Kish's effective number of rows, from an array whose first axis is the sums of `AuditCells`."""

@@ -15,6 +15,7 @@ from ...tables.frames import AnyTable
 from ...tables.source import Source
 from ...tables.table import Table
 from ..gap.gap_result import Gap
+from ..suppression import are_shown
 from . import criteria, disclosure
 from .audit import Audit, Crosstab
 from .audit_classes import find_label
@@ -86,7 +87,7 @@ class AuditResults:
         return [([i, j], sizes[i] * sizes[j]) for i, j in itertools.combinations(varying, 2)]
 
     @cached_property
-    def _crossed(self) -> list[list[int]]:
+    def crossed(self) -> list[list[int]]:
         """The positions of the attributes of each intersection."""
         if self.intersections is True:
             return [pair for pair, size in self._attribute_pairs if size <= MAX_CROSSED_GROUPS]
@@ -101,8 +102,9 @@ class AuditResults:
         return [self.audit.intersection_name(pair) for pair, size in self._attribute_pairs if size > MAX_CROSSED_GROUPS]
 
     @cached_property
-    def _all_crosstabs(self) -> list[Crosstab]:
-        return [*self.crosstabs, *map(self.audit.crosstab, self._crossed)]
+    def all_crosstabs(self) -> list[Crosstab]:
+        """The crosstab of each attribute, and then of each intersection."""
+        return [*self.crosstabs, *map(self.audit.crosstab, self.crossed)]
 
     def _named_reference(self, attributes: Sequence[int], crosstab: Crosstab) -> Hashable | None:
         """Return the reference group that the user named, or None.
@@ -116,9 +118,9 @@ class AuditResults:
         return None if find_label(name, crosstab.groups) is None else name
 
     def _group_tables(self, *, is_public: bool) -> list[pd.DataFrame]:
-        attribute_sets = [[attribute] for attribute in range(len(self.crosstabs))] + self._crossed
+        attribute_sets = [[attribute] for attribute in range(len(self.crosstabs))] + self.crossed
         tables = []
-        for attributes, crosstab in zip(attribute_sets, self._all_crosstabs, strict=True):
+        for attributes, crosstab in zip(attribute_sets, self.all_crosstabs, strict=True):
             unpredicted = self.audit.groups_with_no_prediction(attributes[0]) if len(attributes) == 1 else {}
             reference = self._named_reference(attributes, crosstab)
             tables.append(group_table(self.audit, crosstab, self.min_rows, reference, unpredicted, is_public=is_public))
@@ -133,8 +135,8 @@ class AuditResults:
     def groups_to_publish(self) -> list[pd.DataFrame]:
         """The tables of `groups`, with a column `is_shown` that says whether a group's figures may be published."""
         tables = []
-        for table, crosstab in zip(self._group_tables(is_public=True), self._all_crosstabs, strict=True):
-            shown = list(itertools.compress(crosstab.group_names, disclosure.are_shown(crosstab)))
+        for table, crosstab in zip(self._group_tables(is_public=True), self.all_crosstabs, strict=True):
+            shown = list(itertools.compress(crosstab.group_names, are_shown(crosstab.group_rows, crosstab.codes)))
             tables.append(table.assign(is_shown=table["group"].isin(shown)))
         return tables
 

@@ -168,7 +168,8 @@ def _explain_prediction_gap(
         other_way = without([*left_out, *doubtful])
         doubts.append(f"Without {list_in_words(doubtful)}, {_remainder_in_words(other_way)}.")
     doubts = [" ".join(doubts)] if doubts else []
-    return replace(gap, left_out=left_out, doubts=[*gap.doubts, *doubts], without=other_way)
+    title = results.audit.outcome_for_readers(results.audit.classes.names[class_position])
+    return replace(gap, title=title, left_out=left_out, doubts=[*gap.doubts, *doubts], without=other_way)
 
 
 def compared_row(results: AuditResults, attribute: Hashable, group: Hashable | None) -> pd.Series | None:

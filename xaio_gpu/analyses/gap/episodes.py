@@ -41,6 +41,7 @@ class DailySeries(NamedTuple):
     values: np.ndarray  # [day]: its mean, or its total
     weights: np.ndarray  # [day]: its weight in a mean over days
     noise: np.ndarray  # [day]: the variance that its rows alone give its value
+    rows: np.ndarray  # [day]
 
     @classmethod
     def of(cls, days: np.ndarray, moments: Moments, *, is_total: bool) -> "DailySeries":
@@ -51,8 +52,15 @@ class DailySeries(NamedTuple):
         moments = moments.take(codes)
         noise = np.maximum(moments.variance, moments.pooled_variance) * moments.weight_squared
         if is_total:
-            return cls(codes, days[codes], moments.total, np.ones(codes.size), np.maximum(noise, np.median(noise)))
-        return cls(codes, days[codes], moments.mean, moments.weight_sum, noise / moments.weight_sum**2)
+            return cls(
+                codes,
+                days[codes],
+                moments.total,
+                np.ones(codes.size),
+                np.maximum(noise, np.median(noise)),
+                moments.rows,
+            )
+        return cls(codes, days[codes], moments.mean, moments.weight_sum, noise / moments.weight_sum**2, moments.rows)
 
     def swing(self, values: np.ndarray) -> float:
         """Return the variance of some values from day to day, beyond the noise of the days' rows."""

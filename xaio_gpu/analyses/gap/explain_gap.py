@@ -29,7 +29,7 @@ from .episodes import find_episodes
 from .gap_groups import Between, GapGroups, check_between, find_groups
 from .gap_result import Gap
 from .gap_sums import TargetSummer
-from .gap_tables import PERIOD_DTYPES, STEP_FIGURES, episode_table
+from .gap_tables import PERIOD_DTYPES, STEP_FIGURES, day_table, episode_table
 from .pair_analysis import GapRequest, PairAnalysis
 
 MEASURES = ("mean", "total")
@@ -115,12 +115,12 @@ def _over_periods(request: GapRequest, groups: GapGroups, profile: TargetProfile
         value = values[position] if moments.rows[position] else math.nan
         row = {"period": name, "rows": moments.rows[position], "value": value, **_step_figures(step)}
         rows.append(row if step or not position else row | {"gap": value - rows[-1]["value"]})
-    changes = gap.changes
+    changes, days = gap.changes, gap.days
     if groups.dates is not None:
         starts = groups.day_starts
         series = request.daily_series(summer, with_a_bin_for_each(Feature(groups.dates), starts), starts)
-        changes = episode_table(find_episodes(series)[0])
-    return replace(gap, periods=typed_table(rows, PERIOD_DTYPES), changes=changes)
+        changes, days = episode_table(find_episodes(series)[0]), day_table(series)
+    return replace(gap, periods=typed_table(rows, PERIOD_DTYPES), changes=changes, days=days)
 
 
 def explain_gap(

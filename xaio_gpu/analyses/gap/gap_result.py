@@ -1,12 +1,17 @@
 """`Gap`, the result of `explain_gap`."""
 
+import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
 from ...common.formatting import NumberFormat
+from ...display import components, html
 from ...encoding.target_form import TargetForm
+from ...files import writing
+from . import gap_page
 from .estimates import Interval, may_be_chance
 from .gap_sentences import GapWriter
 
@@ -17,9 +22,9 @@ MAX_STEPS = 8  # The columns of a waterfall beyond so many share one step.
 class Gap:
     """The difference in a mean, a ratio or a total between two groups, split into volume, mix and remainder.
 
-    `explain_gap` and `Fairness.explain_gap` return one. Read `sentence` for the result in words, or draw it with
-    `plot.gap`. All figures are in the target's units, so that a rate lies between 0 and 1. Each interval is a
-    (low, high) pair at 95%, and is NaN for a summary table.
+    `explain_gap` and `Fairness.explain_gap` return one. Read `sentence` for the result in words, write its page
+    with `report`, or draw it with `plot.gap`. All figures are in the target's units, so that a rate lies between 0 and
+    1. Each interval is a (low, high) pair at 95%, and is NaN for a summary table.
 
     Attributes:
         by: The column that holds the groups.
@@ -28,6 +33,7 @@ class Gap:
         title: The class or amount that is compared, in words.
         measure: "mean" or "total".
         per: The column that the target is divided by, or None.
+        weight: The column of weights, or None.
         gap: The second group's figure minus the first's. `volume`, the contributions and `remainder` add up to it.
         gap_interval: The interval of `gap`.
         volume: The part of a total's gap that comes from there being more rows, or fewer. It is 0 for a mean.
@@ -41,6 +47,8 @@ class Gap:
         mix_interval: The interval of the sum of the contributions.
         remainder: The gap between rows with the same feature values, or "between like and like".
         remainder_interval: The interval of `remainder`.
+        make_up: The groups side by side in the leading features of `mix`, and that of `volumes`: a table of `feature`,
+            `value`, `first_share` and `second_share`.
         segments: The segments in which the remainder differs from what it is elsewhere, with the columns of
             `Explainer.segments`. Here `rows` are those that have a counterpart in the segment, `mean` is their own
             remainder, `overall` is that of all rows, and the further column `contribution` is their part of it.
@@ -53,6 +61,7 @@ class Gap:
         left_out: A dict from each column that could not be used to the reason.
         changes: The runs of days that stand out, as a table of `first_day`, `last_day`, `is_lasting`, and the figure
             `inside` the run and `outside` all runs. For a total, that figure is of an average day.
+        days: If the groups are periods, a table of each `day` in them, with its `rows` and its `value`.
         periods: With three periods or more, a table of each `period`, with its `rows` and its `value`. The columns
             `gap`, `low`, `high`, `volume`, `mix` and `remainder` are of the step from the period before, and `step`
             holds that step's own `Gap`.
@@ -67,6 +76,7 @@ class Gap:
     title: str
     measure: str
     per: Hashable | None
+    weight: Hashable | None
     gap: float
     gap_interval: Interval
     volume: float
@@ -74,6 +84,7 @@ class Gap:
     volumes: pd.DataFrame
     mix: pd.DataFrame
     mix_interval: Interval
+    make_up: pd.DataFrame
     remainder: float
     remainder_interval: Interval
     segments: pd.DataFrame
@@ -82,6 +93,7 @@ class Gap:
     separating: list[Hashable]
     left_out: dict[Hashable, str]
     changes: pd.DataFrame
+    days: pd.DataFrame
     periods: pd.DataFrame
     clusters: str | None
     doubts: Sequence[str] = ()
@@ -99,6 +111,28 @@ class Gap:
 
     def __repr__(self) -> str:
         return self.sentence
+
+    def _repr_html_(self) -> str:
+        findings = components.paragraphs(self.sentences[1:])
+        return html.in_notebook(gap_page.page_title(self), gap_page.gap_opening(self), findings)
+
+    def report(self, path: str | os.PathLike, *, source: str | None = None) -> None:
+        """Write the result as one HTML page that works offline, and holds no figure for under 5 rows.
+
+        Args:
+            path: The file to write.
+            source: A name for the data, which the page records.
+        """
+        writing.check_file(Path(path), [], "`report`")
+        weight = None if self.weight is None else str(self.weight)
+        gap_page.write_gap(Path(path), self, {"Data": source, "Weighted by": weight})
+
+    @property
+    def figure_name(self) -> str:
+        """The name of the figure that is compared, such as "rate" or "total"."""
+        if self.measure == "total":
+            return "total" if self.target.units != "probability" else "count"
+        return "ratio" if self.per is not None else "rate" if self._is_chance else "mean"
 
     @property
     def groups_in_words(self) -> list[str]:

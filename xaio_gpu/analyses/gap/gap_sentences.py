@@ -47,19 +47,11 @@ class GapWriter:
             return [*before_split, *self._unmatched(), self._split(), *gap.doubts]
         return [*before_split, self._split(), *self._unmatched(), *gap.doubts]
 
-    @property
-    def _figure(self) -> str:
-        """The name of the figure, such as "rate"."""
-        gap = self._gap
-        if self._is_total:
-            return "total" if gap.target.units != "probability" else "count"
-        return "ratio" if gap.per is not None else "rate" if self._format.is_chance else "mean"
-
     def _headline(self) -> str:
         gap = self._gap
         first, second = gap.groups_in_words
         first_figure, second_figure = map(gap.mean_format.mean, gap.groups[gap.measure])
-        subject = f"The {self._figure} of {gap.title}{f' to {gap.per}' if self._figure == 'ratio' else ''}"
+        subject = f"The {gap.figure_name} of {gap.title}{f' to {gap.per}' if gap.figure_name == 'ratio' else ''}"
         size = gap.with_interval(gap.gap, gap.gap_interval)
         return f"{subject} is {second_figure} where {second}, against {first_figure} where {first}: a gap of {size}."
 
@@ -76,7 +68,7 @@ class GapWriter:
             number_format = NumberFormat.for_sizes(self._format.is_chance, change.inside, change.outside)
             number_format = number_format.with_digits_for(change.inside - change.outside)
             inside, outside = map(number_format.mean, (change.inside, change.outside))
-            figure = f"the {'daily ' if self._is_total else ''}{self._figure}"
+            figure = f"the {'daily ' if self._is_total else ''}{gap.figure_name}"
             if change.is_lasting and change.first_day != change.last_day:
                 passages.append(f"A change began on {change.first_day}: {figure} is {inside} since, and was {outside}.")
                 continue

@@ -11,10 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backends.arrays import Array, Codes, to_host
-from ...backends.table_operations import ValueWeights
+from ...backends.arrays import Array, Codes
 from ...encoding.features import Feature, columns_of
-from ...engine.summary import WEIGHTED_BITS
 from ...profiling.scope import KeptRows, ScopeReader
 from ...profiling.target_profile import TargetProfile
 from ...shapley.cell_counts import input_codes
@@ -23,6 +21,7 @@ from ...tables.group_sums import GroupSums, group_sums, merge_sums
 from ...tables.source import PassPlan, add_up, request_pass
 from ..moments import FLOAT_HEADROOM, MomentAddends, Moments, moment_scale, moments_of
 from ..segments.grouping import Grouping
+from ..value_sums import ValueSummer
 from .adjustment import Cohorts, codes_of
 
 
@@ -128,40 +127,14 @@ class ResidualSummer:
         clusters = [self.clusters] if self.clusters else []
         return self.targets.reader([*self.table_features, *self.cohorts.all_features, *clusters, *features])
 
-    @property
-    def _value_scale(self) -> float:
-        """The integer that stands for a scaled Shapley value of 1, in a row of integer weight 1."""
-        fixed_point = self.targets.profile.fixed_point
-        return 2.0 ** (WEIGHTED_BITS - 1 if fixed_point.weighting else min(51, 59 - fixed_point.rows.bit_length()))
-
     def _solve(self, tables: TableSum, key: Codes, rows: KeptRows) -> tuple[Array, np.ndarray]:
         """Return each record's expected target, and the integer sums of the Shapley values as [feature, key]."""
-        backend = rows.backend
-        fixed_point = self.targets.profile.fixed_point
-        form = fixed_point.form
-        is_mirrored = form.mirrored and self.targets.class_position == 1
-        solved_class = self.targets.class_position - is_mirrored
-        inputs = backend.stack_codes(input_codes(self.table_features, tables.inputs, rows))
-        keys = backend.stack_codes([key])
-        slots = np.array([(0, feature * key.size) for feature in tables.solved_features], np.int64)
-        weights = None
-        if fixed_point.weighting:
-            weights = backend.convert(fixed_point.weighting.integers(rows.weights, backend), np.int64)
-        weighing = ValueWeights(slots, self._value_scale / form.scale, rows.counts, weights)
-        worths = backend.xp.empty(rows.records)
-
-        def add_blocks(blocks: list[slice]) -> np.ndarray:
-            sums = backend.xp.zeros((form.solved_classes, tables.width * key.size, 2), np.int64)
-            for block in blocks:
-                solved = tables.solve(inputs, block, backend)
-                backend.tally_values(solved.values, keys, block, weighing, sums)
-                worths[block] = solved.worths[solved_class]
-            return to_host(sums)[solved_class].sum(axis=1)
-
-        sums = add_up(backend.map_blocks(add_blocks, rows.records, tables.cells_per_row))
-        if is_mirrored:
-            return backend.apply(np.subtract, 1.0, worths), -sums
-        return form.scaled(worths, backend), sums
+        inputs = rows.backend.stack_codes(input_codes(self.table_features, tables.inputs, rows))
+        slots = np.array([(0, feature * key.size) for feature in tables.solved_features])
+        (expected,), (sums,) = ValueSummer(tables, self.targets.profile.fixed_point).solve(
+            inputs, [key], [slots], [self.targets.class_position], (rows.counts, rows.weights), rows.backend
+        )
+        return expected, np.pad(sums, (0, tables.width * key.size - sums.size))
 
     def _adjust(self, rows: KeptRows) -> _AdjustedRows:
         backend = rows.backend
@@ -197,9 +170,10 @@ class ResidualSummer:
         fixed_point = self.targets.profile.fixed_point
         moments = (moments_of(part, fixed_point) for part in np.split(sums, 3))
         cells = Cells._make([*(key.values.astype(np.intp) for key in keys), *moments])
-        max_integer = fixed_point.weighting.max_integer if fixed_point.weighting else 1
         residuals = [self.targets.in_weights(totals) for (totals,) in by_feature]
-        return GapSums(cells, values / (self._value_scale * max_integer), residuals)
+        return GapSums(
+            cells, ValueSummer(self.tables, fixed_point).in_weights(values) if self.tables else values, residuals
+        )
 
     def _by_bucket(self, columns: Sequence[tuple[Feature, Grouping]], rows: KeptRows) -> GroupSums:
         (group, cohort, _), _, residual, _ = self._adjusted(rows)

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +12,15 @@ import pandas as pd
 from ...common.forking import cached_property
 from ...common.formatting import NumberFormat
 from ...common.stats import best_by_chance, nonzero_divisor
+from ...encoding.privacy import MIN_ROWS
 from ...reasons.conditions import codes_in_words, is_spread, widest_difference
 from ...text.periods import DAY, day_of
 from ..segments.confirming import Segment
 from ..segments.segment_table import SEGMENT_DTYPES
+from ..side_by_side import value_shares
 from ..typed_table import typed_table
 from .compared_columns import ComparedColumn
-from .episodes import Episode
+from .episodes import DailySeries, Episode
 from .estimates import Estimate, Figures, Uncertainty
 from .gap_groups import GapGroups
 from .gap_sentences import accounts_for_change
@@ -34,6 +36,7 @@ _MIX_DTYPES = {
     "first_share": float,
     "second_share": float,
 }
+_MAKE_UP_DTYPES = {"feature": object, "value": object, "first_share": float, "second_share": float}
 _VOLUME_DTYPES = {"feature": object, "value": object, "first": float, "second": float, "contribution": float}
 _UNMATCHED_DTYPES = {"feature": object, "value": object, "group": object, "rows": np.int64}
 _EPISODE_DTYPES = {"first_day": object, "last_day": object, "is_lasting": bool, "inside": float, "outside": float}
@@ -55,6 +58,13 @@ def day_at(seconds: float) -> datetime.date:
 def episode_table(episodes: Sequence[Episode]) -> pd.DataFrame:
     """Return `Gap.changes`."""
     return typed_table([episode._asdict() for episode in episodes], _EPISODE_DTYPES)
+
+
+def day_table(series: DailySeries | None) -> pd.DataFrame:
+    """Return `Gap.days`."""
+    days = zip(series.days, series.rows, series.values, strict=True) if series else ()
+    rows = [{"day": day_of(day), "rows": count, "value": value} for day, count, value in days]
+    return typed_table(rows, {"day": object, "rows": np.int64, "value": float})
 
 
 def no_segments() -> pd.DataFrame:
@@ -158,6 +168,16 @@ class GapTables:
         by_column = [sorted(self._volume_rows(column), key=excess, reverse=True) for column in shifted]
         best = max((rows for rows in by_column if excess(rows[0]) > 0), key=telling, default=[])
         return typed_table(best, _VOLUME_DTYPES)
+
+    def make_up(self, columns: Sequence[ComparedColumn], names: Sequence[Hashable]) -> pd.DataFrame:
+        """Return `Gap.make_up` for the columns with these names. A summary table describes no one, so it hides none."""
+        by_name = {column.name: column for column in columns}
+        rows = []
+        for column in (by_name[name] for name in dict.fromkeys(names)):
+            counts = column.rows.sum(axis=0) * (MIN_ROWS if self.uncertainty.is_unknown else 1)
+            levels = value_shares(column.feature.coding, counts, column.shares[0], column.shares[1])
+            rows += [{"feature": column.name, **level._asdict()} for level in levels]
+        return typed_table(rows, _MAKE_UP_DTYPES)
 
     def groups(self, all_rows: np.ndarray, days: Sequence[int]) -> pd.DataFrame:
         """Return `Gap.groups`, given each group's rows with or without a target, and its days if it is a period."""

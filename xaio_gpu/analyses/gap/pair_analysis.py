@@ -38,7 +38,7 @@ from .contributions import ColumnEffect, share_mix
 from .episodes import MIN_DAYS, DailySeries, Episode, find_episodes
 from .estimates import WEEK, ClusterLayout, DailySwing, Figures, Uncertainty
 from .gap_groups import GapGroups
-from .gap_result import Gap
+from .gap_result import MAX_STEPS, Gap
 from .gap_sentences import SEPARATES_GROUPS
 from .gap_sums import GapSums, ResidualSummer, TargetSummer
 from .remainder_segments import search_remainder
@@ -81,6 +81,7 @@ class _Clusters(NamedTuple):
     noun: str = ""  # what they are, in the plural
     episodes: Sequence[Episode] = ()
     days: Sequence[int] = ()  # each group's days with rows, if the groups are periods
+    series: DailySeries | None = None  # likewise
 
 
 class _Outcome(NamedTuple):
@@ -161,7 +162,9 @@ class PairAnalysis:
         later = max(first[:1], second[:1])
         if are_periods and starts[later] - starts[later - 1] > WEEK * DAY:
             episodes = [episode for episode in episodes if episode.first_day != gap_tables.day_at(starts[later][0])]
-        clusters = _Clusters(episodes=episodes, days=(first.size, second.size) if are_periods else ())
+        clusters = (
+            _Clusters(episodes=episodes, days=(first.size, second.size), series=series) if are_periods else _Clusters()
+        )
         if not has_enough_clusters(weight_sum):
             return clusters
         strata, weekday = np.zeros((2, by_day.coding.labels.size), np.intp)
@@ -338,6 +341,9 @@ class PairAnalysis:
             by_column = {column: residuals[column] for column in varying}
             search = search_remainder(request.source, residual_summer, by_column, self._fit, figures, search_options)
             segments = tables.segments(search, request.class_position) if search else segments
+        mix = tables.mix(mixed, shares, half_widths)
+        volumes = tables.volumes(self._shift_scores, is_exact=bool(self._kinds))
+        clear = mix["feature"][~((mix["low"] <= 0) & (mix["high"] >= 0))]
         return Gap(
             by=self._pair.coding.name,
             between=(self._pair.names[0], self._pair.names[1]),
@@ -345,9 +351,14 @@ class PairAnalysis:
             title=form.title(request.class_position),
             measure=request.measure,
             per=request.roles.per,
+            weight=request.roles.weight,
             **tables.figures(),
-            mix=tables.mix(mixed, shares, half_widths),
-            volumes=tables.volumes(self._shift_scores, is_exact=bool(self._kinds)),
+            mix=mix,
+            volumes=volumes,
+            make_up=tables.make_up(
+                self._columns, [*clear[:MAX_STEPS], *volumes["feature"][: int(request.measure == "total")]]
+            ),
+            days=gap_tables.day_table(clusters.series),
             segments=segments,
             groups=tables.groups(all_rows, clusters.days),
             unmatched=tables.unmatched(mixed),

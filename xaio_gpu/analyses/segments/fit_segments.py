@@ -16,10 +16,10 @@ from ...counting.coded_rows import CodedRows
 from ...counting.row_steps import summarise_rows
 from ...encoding.fixed_point import FixedPoint
 from ...encoding.target_form import TargetForm
-from ...engine.pattern_engine import PatternEngine
 from ...results.fit_result import Fit, FittedRows
 from ...tables.group_sums import GroupSums, group_sums, merge_sums
 from ...tables.source import add_up
+from ..fitted_columns import ColumnLocation, target_addends
 from ..moments import FLOAT_HEADROOM, MomentAddends, PatternBuckets, mean_interval, moment_scale, moments_of
 from ..target_class import find_class
 from ..typed_table import typed_table
@@ -31,25 +31,6 @@ from .segment_table import DEFAULT_MIN_ROWS, SEGMENT_DTYPES, SIGNS_BY_DIRECTION,
 
 
 @dataclass(frozen=True)
-class _ColumnLocation:
-    """Where the fitted rows hold the codes of a watched column."""
-
-    size: int  # its number of codes
-    is_further: bool  # whether it is a line of the rows' `further`, and not of their `inputs`
-    line: int
-    pattern_codes: np.ndarray | None  # under LIDE, which has no `inputs`: the code of each of the engine's patterns
-
-    def codes(self, rows: CodedRows, backend: Backend, new: np.ndarray | None = None) -> Codes:
-        """Return each record's code or, if `new` is given, new[its code]."""
-        kept = rows.kept
-        lines = kept.further if self.is_further else kept.inputs
-        codes = Codes(lines.on(backend)[self.line] if lines else backend.put(self.pattern_codes), self.size)
-        if new is not None:
-            codes = backend.recode(codes, new)
-        return codes if self.is_further or not kept.pattern else backend.take_codes(codes, kept.pattern.on(backend))
-
-
-@dataclass(frozen=True)
 class _ClassPasses:
     """The steps that sum one class's target over a partition of the fitted rows."""
 
@@ -57,13 +38,9 @@ class _ClassPasses:
     class_position: int
 
     def _addends(self, rows: CodedRows, backend: Backend) -> MomentAddends:
-        kept = rows.kept
-        assert kept.targets is not None
-        target = self.fixed_point.scaled(kept.targets[self.class_position].on(backend), backend)
-        weights, counts = (array and array.on(backend) for array in (kept.weights, kept.counts))
-        return MomentAddends.of(target, weights, counts, self.fixed_point, backend)
+        return target_addends(rows, self.class_position, self.fixed_point, backend)
 
-    def by_code(self, columns: Sequence[_ColumnLocation], rows: CodedRows, backend: Backend) -> list[np.ndarray]:
+    def by_code(self, columns: Sequence[ColumnLocation], rows: CodedRows, backend: Backend) -> list[np.ndarray]:
         """Return the six sums of `Moments` over all rows, and then each column's weight and target total by code."""
         addends = self._addends(rows, backend)
         overall = addends.by_keys([Codes(backend.xp.zeros(rows.records, np.int8), 1)]).sums
@@ -71,14 +48,14 @@ class _ClassPasses:
         return [overall, *(group_sums([column.codes(rows, backend)], values, None, backend) for column in columns)]
 
     def by_pair(
-        self, columns: Sequence[tuple[_ColumnLocation, Grouping]], rows: CodedRows, backend: Backend
+        self, columns: Sequence[tuple[ColumnLocation, Grouping]], rows: CodedRows, backend: Backend
     ) -> np.ndarray:
         """Return the `pair_sums` of some columns' groups."""
         groups = [column.codes(rows, backend, grouping.groups) for column, grouping in columns]
         return screening.pair_sums(groups, self._addends(rows, backend).weights_and_totals(), backend)
 
     def by_bucket(
-        self, columns: Sequence[tuple[_ColumnLocation, Grouping]], rows: CodedRows, backend: Backend
+        self, columns: Sequence[tuple[ColumnLocation, Grouping]], rows: CodedRows, backend: Backend
     ) -> GroupSums:
         """Return the six sums of `Moments` for each pattern of some columns' groups, and each bucket."""
         addends = self._addends(rows, backend)
@@ -113,19 +90,13 @@ class _FitSearch:
         self._runner = runner
         engine = fit.engine
         self._rows = engine.rows
-        further = [column.coding.name for column in engine.further_columns if column.rows.size > 1]
         self._codings, self._groupings, self._locations = [], [], []
         for feature, (coding, rows, _) in enumerate(engine.watched):
             if rows.size < 2 or coding.name in fitted_rows.traits:
                 continue
-            if coding.name in further:
-                location = _ColumnLocation(rows.size, True, further.index(coding.name), None)
-            else:
-                pattern_codes = engine.codes[feature] if isinstance(engine, PatternEngine) else None
-                location = _ColumnLocation(rows.size, False, feature, pattern_codes)
             self._codings.append(coding)
             self._groupings.append(Grouping.of(coding, rows, options.min_rows))
-            self._locations.append(location)
+            self._locations.append(ColumnLocation.of_watched(engine, feature))
 
     def _screen(self, passes: _ClassPasses) -> dict[int, Grouping]:
         """Return the positions of the columns to search in full, the most promising first, each with its groups."""
@@ -187,7 +158,7 @@ class _FitSearch:
         return scored
 
 
-def _hardware_for(fitted_rows: FittedRows, hardware: Hardware) -> Hardware:
+def hardware_for(fitted_rows: FittedRows, hardware: Hardware) -> Hardware:
     """Return the hardware that counts the fitted rows. Rows that have left the GPU, as at a fork, do not go back."""
     in_memory = fitted_rows.watched.data_in_memory
     is_on_host = in_memory is not None and not in_memory.is_on_device
@@ -224,7 +195,7 @@ def find_segments(
     if len(classes) > 1 and len(options.signs) > 1:  # Where one class is low, another is high.
         options = replace(options, signs=SIGNS_BY_DIRECTION["high"])
 
-    with Runner(_hardware_for(fitted_rows, hardware)) as runner:
+    with Runner(hardware_for(fitted_rows, hardware)) as runner:
         search = _FitSearch(fit, fitted_rows, options, runner)
         scored = [pair for position in classes for pair in search.segments_of_class(position, len(classes))]
     scored.sort(key=lambda pair: -pair[0])

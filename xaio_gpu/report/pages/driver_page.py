@@ -1,25 +1,29 @@
-"""The sections that the reports of a fit and of a model share: the choice of a class, the ranking and the heatmap."""
+"""What the reports of a fit and of a model share: the choice of a class, the opening, and the columns' pictures."""
+
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from ...common.forking import cached_property
-from ...common.formatting import share_in_words
+from ...display import components, html
+from ...display.components import Section
+from ...display.html import Content, Html, tag
 from ...encoding.privacy import MIN_ROWS
-from ..drivers import Driver, DriverFindings
-from ..theme import tone_of
-from . import components, html
-from .components import Bar
-from .html import Content, Html, tag
+from ..drivers import DriverFindings
 from .row_section import ShownRows
 
 MAX_CLASSES = 20  # that the reader can choose from
+MAX_PICTURES = 120  # of columns, for all classes together
+MIN_PICTURES = 8  # for each class
+SCRIPT = Path(__file__).with_name("report.js")
 
 
 class DriverPage:
     """A page that holds its sections for every class, of which report.js shows those of the chosen one."""
 
     findings: DriverFindings
-    caution: str  # under the ranking
+    caution: str  # under the pictures
 
     @cached_property
     def _class_positions(self) -> list[int]:
@@ -31,10 +35,9 @@ class DriverPage:
         return sorted(set(commonest.tolist()) - set(self.findings.rare_classes))
 
     @property
-    def _default_class(self) -> int:
-        """The position of the class that is shown first: the "yes" of two, or the commonest of more."""
-        findings = self.findings
-        return int(findings.base_values.argmax()) if len(findings.form.names) > 2 else findings.positive_class
+    def _max_pictures(self) -> int:
+        """The most columns that are drawn for one class."""
+        return max(MAX_PICTURES // len(self._class_positions), MIN_PICTURES)
 
     def _class_switch(self) -> Html | None:
         """Return the menu that chooses a class, or None if there is no choice."""
@@ -42,7 +45,7 @@ class DriverPage:
         if len(self._class_positions) < 2:
             return None
         options = (
-            tag("option", form.title(position), value=str(position), selected=position == self._default_class)
+            tag("option", form.title(position), value=str(position), selected=position == self.findings.default_class)
             for position in self._class_positions
         )
         choice = tag("label", "Show what drives ", tag("select", options, id="class", autocomplete="off"))
@@ -51,65 +54,27 @@ class DriverPage:
             remark = f" These are the {len(self._class_positions)} commonest of {len(form.names):,} classes."
         return tag("p", choice, remark, class_="switch")
 
-    @property
-    def _push_unit(self) -> str:
-        """The words that name the unit of a push, to end a sentence with."""
-        return ", in percentage points" if self.findings.number_format.is_chance else ""
-
-    def _ranking_section(self, drivers: list[Driver], class_position: int) -> Html:
+    def _pictures_section(self, class_position: int, cards: Content) -> Section:
+        """Return the section that holds the drivers' pictures, with the words on how to read them."""
         findings = self.findings
-        bars = []
-        for driver in drivers:
-            figure = findings.number_format.change(driver.importance, "")
-            direction = findings.direction_sentences(driver, class_position)
-            bars.append(Bar(str(driver.name), 0, driver.importance, figure, "size", direction))
-        notes = [f"A bar is how far the column moves a row on average, up or down{self._push_unit}."]
-        if findings.hides_rare_values:
-            notes.append(f"Values with fewer than {MIN_ROWS} rows are not named.")
-        return components.section(
-            "ranking",
-            f"What moves {findings.form.title(class_position)}, and which way?",
-            components.note(*notes),
-            components.bar_chart(bars),
-            components.note(self.caution),
-        )
+        base = findings.number_format.mean(findings.base_values[class_position])
+        notes = [
+            findings.how_to_read(),
+            f"The bars start, and the dashed lines lie, at {base} {findings.form.base_words}.",
+        ]
+        notes += [f"Values with fewer than {MIN_ROWS} rows are not named."] * findings.hides_rare_values
+        heading = f"How does each column move {findings.form.title(class_position)}?"
+        return Section("columns", heading, [components.note(*notes), cards, components.note(self.caution)])
 
-    def _strip(self, driver: Driver, class_position: int, strongest: float) -> Html:
-        """Return one feature's cells of the heatmap: amounts in their order, then labels from the highest push down.
-
-        `strongest` is the size of push that gets the deepest colour.
-        """
-        levels = driver.levels
-        pushes = levels.means[class_position]
-        first_label = levels.amount_levels
-        order = [*range(first_label), *first_label + np.argsort(-pushes[first_label:], kind="stable")]
-        cells = (
-            tag(
-                "li",
-                tag("b", levels.words[level]),
-                tag("span", self.findings.number_format.number(pushes[level], "+")),
-                tag("span", f"{share_in_words(levels.rows[level] / levels.rows.sum())} of rows"),
-                class_=f"cell {tone_of(pushes[level])}",
-                style=f"--strength:{60 * (abs(pushes[level]) / strongest) ** 0.7:.0f}%",
-            )
-            for level in order
-        )
-        return tag("div", tag("h3", str(driver.name)), tag("ul", cells, class_="strip"), class_="feature")
-
-    def _heatmap_section(self, drivers: list[Driver], class_position: int) -> Html:
-        strongest = max(np.abs(driver.levels.means[class_position]).max() for driver in drivers) or 1
-        return components.section(
-            "heatmap",
-            f"How does each value move {self.findings.form.title(class_position)}?",
-            components.note(f"Each value's average push{self._push_unit}. Orange pushes up, and blue pushes down."),
-            (self._strip(driver, class_position, strongest) for driver in drivers),
-        )
-
-    def _for_class(self, class_position: int, content: Content) -> Html:
-        """Return the content as that of one class. It starts hidden unless this is the default class."""
-        return tag("div", content, data_class=str(class_position), hidden=class_position != self._default_class)
+    def _for_class(
+        self, class_position: int, opening: Content, sections: Sequence[Section], shared: Sequence[Section]
+    ) -> Html:
+        """Return all that is said of one class. Its contents also list the `shared` sections, which follow it."""
+        own = [section._replace(key=f"-{class_position}") for section in sections]
+        content = tag("div", opening, data_part="opening"), components.contents([*own, *shared]), map(Section.html, own)
+        return tag("div", content, data_class=str(class_position), hidden=class_position != self.findings.default_class)
 
     def _script_data(self, rows: ShownRows) -> Html:
         classes = list(map(str, self._class_positions))
-        data = {"defaultClass": str(self._default_class), "classes": classes, **rows.script_data()}
+        data = {"defaultClass": str(self.findings.default_class), "classes": classes, **rows.script_data()}
         return html.json_element("data", data)

@@ -1,174 +1,211 @@
-"""The page of a fairness audit. It holds no figure for a group of under MIN_ROWS rows."""
+"""The page of a fairness audit, and its opening for a notebook. They hold no figure for under MIN_ROWS rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
-from ...analyses.fairness.criteria import TOO_SMALL
-from ...analyses.fairness.group_table import FAILS, MAY_BE_CHANCE, NO_VERDICT, PASSES, REFERENCE
-from ...analyses.fairness.rates import FOUR_FIFTHS
+from ...analyses.fairness import causes, criteria
+from ...analyses.fairness.audit_results import AuditResults
+from ...analyses.fairness.group_table import FAILS
+from ...analyses.gap import gap_charts
 from ...analyses.gap.gap_result import Gap
-from ...common.formatting import count_in_words, share_in_words
+from ...common.formatting import share_in_words
+from ...display import components, html
+from ...display.charts import Bar, BarChart
+from ...display.components import Section
+from ...display.html import Content, tag
+from ...display.html_charts import figure
 from ...encoding.privacy import MIN_ROWS
-from ..amount_audit_text import FIGURE_NAMES, figure_format
-from . import components, html
-from .analysis_pages import gap_waterfall
-from .components import Bar, Facts
-from .html import Content, Html, tag
+from .. import amount_audit_text, fairness_charts, fairness_text
+from ..fairness_charts import RATE_MEANINGS, figure_in_words
 
+TITLE = "Does the decision treat groups alike?"
 MAX_PROXIES = 5  # of each attribute
 MIN_PROXY_STRENGTH = 0.005
-_ERROR_RATES = {
-    "true_positive_rate": "True positive rate",
-    "false_positive_rate": "False positive rate",
-    "precision": "Precision",
-}
-# The tone of a group's bar and the sentence below it, for each verdict of the four-fifths rule.
-_VERDICTS = {
-    REFERENCE: ("size", "The reference group."),
-    PASSES: ("size", "It passes the four-fifths rule."),
-    FAILS: ("alert", "It fails the four-fifths rule."),
-    MAY_BE_CHANCE: ("grey", "It is under four fifths, but that may be chance."),
-    TOO_SMALL: ("grey", "It is too small to judge."),
-    NO_VERDICT: ("size", ""),
-}
-HIDDEN_GROUPS = f"Groups of under {MIN_ROWS} rows are not shown, nor are any that would give them away."
+MAX_MAKE_UP_CHARTS = 2  # for each gap
 GRADING = (
-    "Independence compares how often a group gets a prediction with how often all other rows do. Separation does so "
-    "among the rows that truly are of that class, and sufficiency compares how often the prediction is right. A grade "
-    "goes by that gap: A+ up to 2 points, A to 5, B to 8, C to 15, D to 25, and E beyond."
+    "Each test compares a group with all the other rows. Its grade goes by the gap: A+ up to 2 points, A to 5, B to 8, "
+    "C to 15, D to 25, and E beyond."
 )
+_TESTS = {
+    "independence": "Share that gets {outcome} (independence)",
+    "separation": "Share that gets {outcome}, of those who truly should (separation)",
+    "sufficiency": "Share that truly should get {outcome}, of those who do (sufficiency)",
+}
 
 
-class AuditedAttribute(NamedTuple):
-    """What the page shows about one attribute, or about an intersection of several."""
-
-    paragraphs: list[str]
-    groups: dict[str, pd.DataFrame]  # the table of groups for each outcome, by that outcome in words
-    gap: Gap | None  # the split of a gap between its groups' selection rates, if one was made
-    proxies: pd.DataFrame
-
-    @property
-    def name(self) -> str:
-        """The name of the attribute or intersection."""
-        return str(next(iter(self.groups.values()))["attribute"].iloc[0])
+def _of_leading_class(results: AuditResults, position: int) -> pd.DataFrame:
+    table = results.groups_to_publish[position]
+    return table[table["target_label"] == results.leading_class]
 
 
-def _interval_text(group: dict, name: str) -> str:
-    return f"{share_in_words(group[f'{name}_low'])} to {share_in_words(group[f'{name}_high'])}"
+def _worst_row(results: AuditResults) -> pd.Series | None:
+    """Return the row of the group table for the worst treated group of all attributes, or else for the widest gap."""
+    rows = (causes.compared_row(results, name, None) for name in results.audit.request.attributes)
+    gap = f"{results.audit.leading_figure}_gap"
+
+    def badness(row: pd.Series) -> tuple:
+        shortfall = -row["selection_rate_ratio"] if results.audit.has_verdicts else abs(row[gap])
+        return row["four_fifths"] == FAILS, not row["too_small"], shortfall
+
+    return max((row for row in rows if row is not None and not math.isnan(badness(row)[2])), key=badness, default=None)
 
 
-def _selection_bar(group: dict, four_fifths: float | None) -> Bar:
-    """Return the bar of a group's selection rate, with a mark at the rate `four_fifths`."""
-    tone, verdict = _VERDICTS.get(group["four_fifths"], ("grey", ""))
-    rate = group["selection_rate"]
-    rows = count_in_words(group["rows"], "row")
-    remark = f"{rows}. Likely range: {_interval_text(group, 'selection_rate')}. {verdict}"
-    interval = group["selection_rate_low"], group["selection_rate_high"]
-    return Bar(str(group["group"]), 0, rate, share_in_words(rate), tone, remark, interval, four_fifths)
+def _gap_to_publish(results: AuditResults, row: pd.Series | None) -> Gap | None:
+    if row is None or not results.can_explain_gaps or not row[f"{results.audit.leading_figure}_gap"]:
+        return None
+    gap = causes.explain_row(results, row)
+    return gap if gap.groups["rows"].min() >= MIN_ROWS else None
 
 
-def _error_rate_text(group: dict, name: str) -> str:
-    if math.isnan(group[name]):
-        return "not measurable"
-    return f"{share_in_words(group[name])} ({_interval_text(group, name)})"
+def _cause_sentences(gap: Gap) -> list[str]:
+    """Return what accounts for most of a gap, what remains, and any doubt about that."""
+    mix = gap.mix[(gap.mix["low"] > 0) if gap.gap > 0 else (gap.mix["high"] < 0)]
+    sentences = ["No other column accounts for it."]
+    if len(mix):
+        name, size = mix["feature"].iloc[0], gap.number_format.change(mix["contribution"].iloc[0])
+        sentences = [f"Of the columns, {name} accounts for the largest part ({size})."]
+    remainder = gap.with_interval(gap.remainder, gap.remainder_interval)
+    return [*sentences, f"Between rows that are otherwise alike, the gap is {remainder}.", *gap.doubts]
 
 
-def _amount_content(name: str, table: pd.DataFrame) -> Iterator[Content]:
-    """Yield the groups' means of the prediction `name` and, if the true amounts are known, their errors."""
+def audit_opening(results: AuditResults) -> Content:
+    """Return the worst treated group with its gap and its cause, and the chart of its attribute."""
+    audit = results.audit
+    headline = components.lead(fairness_text.headline(results), name="finding")
+    assumption = components.note(fairness_text.outcome_for_readers(audit))
+    worst = _worst_row(results)
+    if worst is None:
+        return headline, assumption
+    table = _of_leading_class(results, list(audit.request.attributes).index(worst["attribute"]))
+    reference = table[table["group"] == worst["reference"]].iloc[0]
+    if not reference["is_shown"]:
+        return headline, assumption
+    leading, outcome = audit.leading_figure, audit.outcome_for_readers(results.leading_class)
+    own, other = (figure_in_words(table, leading, row[leading]) for row in (worst, reference))
+    group, other_group = (audit.group_for_readers(row["attribute"], row["group"]) for row in (worst, reference))
+    meaning = f"mean {outcome}" if audit.amounts else f"get {outcome}"
+    is_worst = audit.has_verdicts and worst[f"{leading}_gap"] < 0
+    figures = [(group, "the worst treated group" if is_worst else "the group with the widest gap")]
+    figures += [(own, f"{meaning} in that group"), (other, f"{meaning} where {other_group}")]
+    gap = _gap_to_publish(results, worst)
+    causes_text = None
+    if gap:
+        figures.append((gap.number_format.change(gap.remainder), "of the gap is left between like and like"))
+        size = gap.with_interval(gap.gap, gap.gap_interval)
+        causes_text = components.lead(f"Where {group}, the gap is {size}.", *_cause_sentences(gap), name="cause")
+    chart = figure(fairness_charts.groups_chart(audit, [table], leading), name="worst")
+    return components.key_figures(figures), causes_text, headline, assumption, chart
+
+
+def _criteria_table(results: AuditResults, position: int) -> Content:
+    """Return a row for each criterion, with its worst treated group."""
+    audit, scores = results.audit, results.scores[position]
+    rows = []
+    for criterion in ["independence"] if audit.request.truth is None else _TESTS:
+        nameable = scores[scores[f"{criterion}_evidence"] >= MIN_ROWS]
+        worst = criteria.worst_row(nameable, criterion, results.leading_class)
+        label = results.leading_class if worst is None else worst["target_label"]
+        test = _TESTS[criterion].format(outcome=audit.outcome_for_readers(label))
+        if worst is None:
+            is_measured = scores[f"{criterion}_score"].notna().any()
+            rows.append([test, "Too few rows to judge" if is_measured else "Not measurable", "", "", ""])
+            continue
+        grade = criteria.grade(worst[f"{criterion}_score"])
+        doubt = "" if worst[f"{criterion}_is_significant"] or grade.startswith("A") else ", but it may be chance"
+        rates = (share_in_words(worst[f"{criterion}_{part}"]) for part in ("rate", "rest"))
+        rows.append(
+            [
+                test,
+                audit.group_for_readers(audit.attributes[position].name, worst["sensitive_value"]),
+                *rates,
+                grade + doubt,
+            ]
+        )
+    group = "Worst treated group" if audit.has_verdicts else "Widest gap"
+    return components.note(GRADING), components.table(["Test", group, "In that group", "In the others", "Grade"], rows)
+
+
+def _errors_table(results: AuditResults, table: pd.DataFrame) -> Content:
+    """Return each group's error rates or errors, with their likely ranges."""
+    meanings = dict(list(amount_audit_text.FIGURE_NAMES.items())[1:]) if results.audit.amounts else RATE_MEANINGS
     shown = table[table["is_shown"]]
-    formats = {figure: figure_format(shown, figure) for figure in FIGURE_NAMES if figure in table}
-    groups = shown.to_dict("records")
 
-    def likely_range(group: dict, figure: str) -> str:
-        return formats[figure].range(group[f"{figure}_low"], group[f"{figure}_high"])
+    def cell(group: dict, name: str) -> str:
+        value, low, high = (figure_in_words(shown, name, group[f"{name}{end}"]) for end in ("", "_low", "_high"))
+        return "not measurable" if math.isnan(group[f"{name}_low"]) else f"{value} ({low} to {high})"
 
-    def bar(group: dict) -> Bar:
-        remark = f"{count_in_words(group['rows'], 'row')}. Likely range: {likely_range(group, 'mean')}."
-        text, tone = formats["mean"].mean(group["mean"]), "grey" if group["too_small"] else "size"
-        return Bar(str(group["group"]), 0, group["mean"], text, tone, remark, (group["mean_low"], group["mean_high"]))
-
-    def cell(group: dict, figure: str) -> str:
-        if math.isnan(group[f"{figure}_low"]):
-            return "not measurable"
-        return f"{formats[figure].mean(group[figure])} ({likely_range(group, figure)})"
-
-    yield tag("h3", f"What is the mean of {name}?")
-    if len(shown) < len(table):
-        yield components.note(HIDDEN_GROUPS)
-    yield components.bar_chart(list(map(bar, groups)))
-    if of_truth := list(formats)[1:]:
-        yield tag("h3", f"How far off is {name}?")
-        cells = ([str(group["group"]), *(cell(group, figure) for figure in of_truth)] for group in groups)
-        yield components.table(["Group", *map(FIGURE_NAMES.__getitem__, of_truth)], cells)
+    rows = ([str(group["group"]), *(cell(group, name) for name in meanings)] for group in shown.to_dict("records"))
+    outcome = results.audit.outcome_for_readers(results.leading_class)
+    return tag("h3", f"How {'far off' if results.audit.amounts else 'often right'} is {outcome}?"), components.table(
+        [str(table["attribute"].iloc[0]), *meanings.values()], rows
+    )
 
 
-def _outcome_content(outcome: str, table: pd.DataFrame) -> Iterator[Content]:
-    """Yield the groups' selection rates for one outcome and, if the true classes are known, their error rates."""
-    groups = table[table["is_shown"]].to_dict("records")
-    if not groups:
-        return
-    if "mean" in table:
-        yield from _amount_content(outcome, table)
-        return
-    mark = next((FOUR_FIFTHS * group["selection_rate"] for group in groups if group["four_fifths"] == REFERENCE), None)
-    notes = []
-    if mark is not None:
-        notes.append("The mark is at four fifths of the reference group's rate.")
-    if len(groups) < len(table):
-        notes.append(HIDDEN_GROUPS)
-    yield tag("h3", f"Who gets {outcome}?")
-    if notes:
-        yield components.note(*notes)
-    yield components.bar_chart([_selection_bar(group, mark) for group in groups])
-    if "precision" in table:
-        yield tag("h3", f"How often is {outcome} right?")
-        cells = ([str(group["group"]), *(_error_rate_text(group, name) for name in _ERROR_RATES)] for group in groups)
-        yield components.table(["Group", *_ERROR_RATES.values()], cells)
-
-
-def _proxy_content(name: str, proxies: pd.DataFrame) -> Iterator[Content]:
-    """Yield the columns that best predict the attribute `name`."""
+def _proxy_content(name: str, proxies: pd.DataFrame) -> Content:
+    """Return the columns that best predict the attribute `name`."""
+    title = f"Which columns give {name} away?"
     strongest = proxies[proxies["strength"] >= MIN_PROXY_STRENGTH].head(MAX_PROXIES)
-    yield tag("h3", f"Which columns give {name} away?")
     if strongest.empty:
-        yield tag("p", "No other column does, by itself.")
-        return
-    yield components.note("A column that tells the group for certain has 100%.")
-    yield components.bar_chart(
-        [Bar(str(column), 0, size, share_in_words(size), "size", mark=1) for _, column, size in strongest.to_numpy()]
+        return tag("p", f"No other column gives {name} away by itself.")
+    bars = [Bar(str(column), 0, size, share_in_words(size), "size", mark=1) for _, column, size in strongest.to_numpy()]
+    return figure(
+        BarChart(title=title, note="A column that tells the group for certain has 100%.", bars=bars, is_chance=True)
     )
 
 
-def _attribute_section(audited: AuditedAttribute) -> Html:
-    gap = audited.gap
-    return components.section(
-        "attribute",
-        f"How are the groups of {audited.name} treated?",
-        (tag("p", paragraph) for paragraph in audited.paragraphs),
-        (_outcome_content(*pair) for pair in audited.groups.items()),
-        [tag("h3", "Why is there a gap?"), tag("p", gap.sentence), gap_waterfall(gap)] if gap else None,
-        _proxy_content(audited.name, audited.proxies) if len(audited.proxies) else None,
-    )
+def _gap_content(gap: Gap) -> Content:
+    findings = tag("ul", (tag("li", passage) for passage in gap.sentences))
+    make_up = components.cards(gap_charts.make_up_charts(gap)[:MAX_MAKE_UP_CHARTS], "")
+    return figure(gap_charts.split_chart(gap)), make_up, tag("details", tag("summary", "The gap in words"), findings)
 
 
-def write_fairness(
-    path: Path, opening: Sequence[str], attributes: Sequence[AuditedAttribute], notes: Sequence[str], facts: Facts
-) -> None:
-    """Write the page of an audit.
+def _attribute_content(results: AuditResults, position: int, proxies: pd.DataFrame) -> Iterator[Content]:
+    audit = results.audit
+    name = audit.attributes[position].name
+    table = results.groups_to_publish[position]
+    for _, of_class in list(table.groupby("outcome", sort=False))[: 1 if len(audit.classes.names) <= 2 else None]:
+        if of_class["is_shown"].any():
+            yield figure(fairness_charts.groups_chart(audit, [of_class], audit.leading_figure))
+    yield components.paragraphs(fairness_text.unpredicted_sentences(audit, position))
+    if audit.amounts:
+        yield tag("p", " ".join(amount_audit_text.group_sentences(audit, table)))
+    else:
+        yield _criteria_table(results, position)
+    if audit.request.truth is not None:
+        yield _errors_table(results, _of_leading_class(results, position))
+    if gap := _gap_to_publish(results, causes.compared_row(results, name, None)):
+        yield _gap_content(gap)
+    if len(own := proxies[[attribute == name for attribute in proxies["attribute"]]] if len(proxies) else proxies):
+        yield _proxy_content(str(name), own)
 
-    The first paragraph of `opening` is the headline. `notes` and `facts` go in the last section.
-    """
-    has_grades = not any("mean" in table for table in attributes[0].groups.values())
-    html.write_page(
-        path,
-        "Does the decision treat groups alike?",
-        components.lead(opening[0], name="finding"),
-        (tag("p", text) for text in opening[1:]),
-        components.note(*[GRADING] * has_grades, "A likely range is a 95% interval."),
-        map(_attribute_section, attributes),
-        components.provenance(facts, (tag("p", text) for text in notes)),
-    )
+
+def _intersections(results: AuditResults) -> Iterator[Content]:
+    audit = results.audit
+    for position, attributes in enumerate(results.crossed, len(audit.attributes)):
+        table = _of_leading_class(results, position)
+        grid = fairness_charts.intersection_grid(audit, attributes, results.all_crosstabs[position], table)
+        if grid or table["is_shown"].any():
+            yield figure(grid or fairness_charts.groups_chart(audit, [table], audit.leading_figure))
+
+
+def write_fairness(path: Path, results: AuditResults, proxies: pd.DataFrame, source: str | None) -> None:
+    """Write the page of an audit, from its results `to_publish`."""
+    audit = results.audit
+    sections = [
+        Section(
+            "attribute",
+            f"How are the groups of {attribute.name} treated?",
+            list(_attribute_content(results, j, proxies)),
+            f"-{j}",
+        )
+        for j, attribute in enumerate(audit.attributes)
+    ]
+    if grids := list(_intersections(results)):
+        sections.append(Section("intersections", "How are combinations of groups treated?", grids))
+    notes = components.paragraphs(fairness_text.coverage_sentences(results))
+    method = components.note(fairness_text.caution(audit), components.LIKELY_RANGE)
+    sections.append(components.provenance(fairness_text.provenance_facts(results, source), notes, method))
+    html.write_page(path, TITLE, components.body(audit_opening(results), sections))

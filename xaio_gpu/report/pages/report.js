@@ -26,31 +26,49 @@ const detail = make("tr", { id: "detail" }, make("td", { colSpan: 1 + data.colum
 // A negated value is matched only from its start, so that "surv" does not find "not survived".
 const hasWordStarting = (field, term) => field.startsWith(term) || (!/^not?[ _]/.test(field) && field.includes(` ${term}`));
 
-// Return the positions of the rows that match every comma-separated term. If some row has the term as a whole value, it
-// matches only whole values, so that "male" is not found in "female". Otherwise it matches the start of a word.
+// Return the positions of the rows that match the comma-separated terms: any of those that are ids, and all the others.
+// If some row has a term as a whole value, it matches only whole values, so that "male" is not found in "female".
+// Otherwise it matches the start of a word, or any part of an id. A row's first field is its id.
 function matching(search) {
   const isWholeValue = (term) => fields.some((rowFields) => rowFields.includes(term));
   const terms = (isWholeValue(normalised(search)) ? [search] : search.split(",")).map(normalised).filter(Boolean);
-  const tests = terms.map((term) => (isWholeValue(term) ? (field) => field === term : (field) => hasWordStarting(field, term)));
-  const positions = [...fields.keys()].filter((position) => tests.every((test) => fields[position].some(test)));
-  return { positions, isExact: terms.every(isWholeValue) };
+  const matches = (term, isWhole) => ([id, ...values]) =>
+    isWhole ? id === term || values.includes(term) : id.includes(term) || values.some((value) => hasWordStarting(value, term));
+  const tests = terms.map((term) => matches(term, isWholeValue(term)));
+  const namesRows = (test) => fields.some(([id]) => test([id]));
+  const idTests = tests.filter(namesRows).length > 1 ? tests.filter(namesRows) : [];
+  const isFound = (row) =>
+    (!idTests.length || idTests.some((test) => test([row[0]]))) && tests.every((test) => idTests.includes(test) || test(row));
+  return { positions: [...fields.keys()].filter((position) => isFound(fields[position])), isExact: terms.every(isWholeValue) };
 }
 
 // Return one step of a waterfall. A name that is a number is a position in `row.values`.
 function stepItem(row, [name, figure, tone, left, width]) {
   const bar = make("i", { className: `bar ${tone}` });
   Object.assign(bar.style, { left: `${left}%`, width: `${width}%` });
-  return make("li", { className: tone },
+  return make("li", { className: tone === "total" ? tone : "" },
     make("span", { className: "name" }, typeof name === "number" ? row.values[name] : name),
     make("span", { className: "track", ariaHidden: "true" }, bar),
     make("span", { className: "figure" }, figure));
 }
 
+function axisItem(ticks) {
+  const labels = ticks.map(([at, text]) => {
+    const label = make("span", {}, text);
+    label.style.left = `${at}%`;
+    return label;
+  });
+  return make("li", { className: "axis", ariaHidden: "true" }, make("span", { className: "ticks" }, ...labels));
+}
+
 function showDetail(position) {
   const row = data.rows[position];
   const waterfall = row.byClass[state.target];
-  const chart = make("ul", { className: "chart" }, ...waterfall.steps.map((step) => stepItem(row, step)));
-  detail.firstChild.replaceChildren(make("p", {}, waterfall.sentence), chart, make("p", { className: "soft" }, row.support));
+  const chart = make("ul", { className: "chart" }, ...waterfall.steps.map((step) => stepItem(row, step)), axisItem(waterfall.ticks));
+  const [first, second] = [...waterfall.ticks.map(([at]) => at), 200, 400];
+  chart.style.setProperty("--first", `${first}%`);
+  chart.style.setProperty("--step", `${second - first}%`);
+  detail.firstChild.replaceChildren(make("p", {}, waterfall.sentence), make("figure", {}, chart), make("p", { className: "soft" }, row.support));
   tableRows[position].after(detail);
 }
 
@@ -71,9 +89,9 @@ function showRows() {
   byId("rows").classList.toggle("whole", state.showsAll);
   byId("more").hidden = state.showsAll || positions.length <= FIRST_SHOWN;
   byId("more").textContent = `Show the other ${positions.length - FIRST_SHOWN}`;
-  const verb = isExact ? "with" : "with a word that begins with";
+  const verb = isExact ? "with" : "that match";
   const found = `${positions.length} of the ${tableRows.length} on this page, ${verb} “${state.search.trim()}”.`;
-  byId("found").textContent = state.search.trim() ? `${found} ${isExact && positions.length ? "" : data.searchHint}` : "";
+  byId("found").textContent = state.search.trim() ? `${found} ${positions.length ? "" : data.searchHint}` : "";
 }
 
 // Bring the page in line with `state`. That includes the controls, whose old values the browser may have restored.
@@ -89,6 +107,19 @@ function change(changes) {
   Object.assign(state, changes);
   show();
   history.replaceState(state, "");
+}
+
+// Choose a class, and keep the section that is being read where it is. Each class's sections have their own heights.
+function changeClass(target) {
+  const shown = () => [...document.querySelectorAll("section, [data-part=opening]")].filter((part) => part.offsetHeight);
+  const top = byId("class").getBoundingClientRect().bottom;
+  const read = shown().filter((part) => part.getBoundingClientRect().bottom > top);
+  const places = read.map((part) => [part.dataset.part, part.getBoundingClientRect().top]);
+  change({ target });
+  for (const [name, place] of places) {
+    const same = shown().find((part) => part.dataset.part === name);
+    if (same) return scrollBy(0, same.getBoundingClientRect().top - place);
+  }
 }
 
 function choose(position) {
@@ -107,7 +138,7 @@ function moveByKey(event) {
   choose(next);
 }
 
-byId("class")?.addEventListener("change", (event) => change({ target: event.target.value }));
+byId("class")?.addEventListener("change", (event) => changeClass(event.target.value));
 if (tableRows.length) {
   byId("rows").tBodies[0].append(...tableRows);
   byId("rows").addEventListener("keydown", moveByKey);

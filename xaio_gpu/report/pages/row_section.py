@@ -13,20 +13,19 @@ from ...common.errors import Option, OptionError
 from ...common.forking import cached_property
 from ...common.formatting import count_in_words, list_in_words
 from ...common.options import check_positive_int
+from ...display import components
+from ...display.components import Section
+from ...display.html import Html, clipped, tag
+from ...display.html_charts import left_and_width
 from ...encoding.privacy import MIN_ROWS
 from ...explanation.explanation import Explanation
+from ...explanation.explanation_charts import waterfall_chart, with_few_steps
 from ...explanation.waterfall import Waterfall, waterfalls
 from ..drivers import DriverFindings
 from ..findings import Findings
-from ..theme import tone_of
-from . import components
-from .components import Bar, ChartScale
-from .html import Html, clipped, tag
 
 MAX_ROWS = 1000  # that one page can show
-MISSING_ROW_HINT = (
-    "To get a row that is not here, make the report again with its id: ids=[…] in Python, or --report-ids."
-)
+MISSING_ROW_HINT = "Whoever made this page can make it again with any row that is not here."
 
 ScriptData = dict[str, object]
 """A JSON object for report.js."""
@@ -91,27 +90,6 @@ class ShownRows:
         """The headings of the table's columns, after the first, which names the row."""
         return ["Actual", "Expected", "Main reason"] if self._has_outcomes else ["Expected", "Main reason"]
 
-    def _waterfall_bars(self, waterfall: Waterfall) -> list[Bar]:
-        """Return the bars of a waterfall. An actual class is no figure, so only other targets get a residual step."""
-        number_format = self.findings.number_format
-
-        def total(name: str, value: float) -> Bar:
-            return Bar(name, value, value, number_format.mean(value), "total")
-
-        bars = [total(self.findings.form.base_words.capitalize(), waterfall.base)]
-        for step in waterfall.steps:
-            tone = "grey" if step.feature is None else tone_of(step.push)
-            bars.append(Bar(step.name, bars[-1].end, bars[-1].end + step.push, number_format.change(step.push), tone))
-        bars.append(total("Expected for such a row", waterfall.worth))
-        if waterfall.actual is None or self.findings.form.kind == "classes":
-            return bars
-        residual = number_format.change(waterfall.actual - waterfall.worth)
-        return [
-            *bars,
-            Bar("Not explained", waterfall.worth, waterfall.actual, residual, "grey"),
-            total("Actual", waterfall.actual),
-        ]
-
     def _class_data(self, exact: Waterfall, class_position: int, outcome: str | None, values: list[str]) -> ScriptData:
         """Return one row's table cells, sentence and chart for one class.
 
@@ -120,7 +98,7 @@ class ShownRows:
         """
         findings = self.findings
         number_format = findings.number_format
-        waterfall = exact.with_merged(self._within_chance[class_position]).rounded(number_format)
+        waterfall = with_few_steps(exact.with_merged(self._within_chance[class_position])).rounded(number_format)
         title = findings.form.title(class_position)
         sentence = waterfall.sentence(title, number_format, findings.form.base_words)
         actual = "unknown"
@@ -131,14 +109,15 @@ class ShownRows:
         cells = [number_format.mean(waterfall.worth), clipped(reasons[0].name) if reasons else ""]
         if self._has_outcomes:
             cells.insert(0, actual)
-        bars = self._waterfall_bars(waterfall)
-        scale = ChartScale.of(bars)
+        chart = waterfall_chart(waterfall, findings.form, number_format)
+        scale = chart.scale
         position_of = {name: position for position, name in enumerate(values)}
         steps = [
-            [position_of.get(bar.name, bar.name), bar.figure, bar.tone, *scale.left_and_width(bar.start, bar.end)]
-            for bar in bars
+            [position_of.get(bar.name, bar.name), bar.figure, bar.tone, *left_and_width(scale, bar.start, bar.end)]
+            for bar in chart.bars
         ]
-        return {"cells": cells, "sentence": clipped(sentence), "steps": steps}
+        ticks = [[scale.at(value), text] for value, text in scale.ticks]
+        return {"cells": cells, "sentence": clipped(sentence), "steps": steps, "ticks": ticks}
 
     def _support_sentence(self, rows: int | None) -> str:
         return ""
@@ -191,10 +170,10 @@ class ShownRows:
         text = "This page holds real rows, with their ids and any outcomes. Share it as you would the data."
         return tag("p", text, class_="warning") if len(self.rows) and not self.findings.is_anonymous else None
 
-    def section(self) -> Html | None:
-        """Return the section, with an empty table for report.js to fill, or None if there are no rows."""
+    def sections(self) -> list[Section]:
+        """Return the one section, with an empty table for report.js to fill, or none if there are no rows."""
         if not len(self.rows):
-            return None
+            return []
         findings = self.findings
         subject = "chance of " if findings.number_format.is_chance else ""
         meanings = {
@@ -207,9 +186,7 @@ class ShownRows:
         )
         hint = "a value" if findings.is_anonymous else "an id or a value"
         search = tag("input", id="search", type="search", placeholder=hint, autocomplete="off")
-        return components.section(
-            "rows",
-            "How does it add up for a single row?",
+        content = (
             tag("p", self._description, expected),
             tag("noscript", "Single rows need JavaScript. The page fetches nothing."),
             tag(
@@ -222,6 +199,7 @@ class ShownRows:
             tag("table", tag("thead", tag("tr", headings)), tag("tbody"), id="rows"),
             tag("p", tag("button", id="more", type="button", hidden=True), class_="controls"),
         )
+        return [Section("rows", "How does it add up for a single row?", content)]
 
 
 class FittedShownRows(ShownRows):
@@ -233,8 +211,8 @@ class FittedShownRows(ShownRows):
         has_surrogate = self.findings.fit.engine.fit_info.tables
         what = "the rarest of the values that count here" if has_surrogate else "all these values"
         if self.findings.is_anonymous and (rows or 0) < MIN_ROWS:
-            return f"Under {MIN_ROWS} fitted rows have {what}."
-        return f"{count_in_words(rows or 0, 'fitted row')} {'has' if rows == 1 else 'have'} {what}."
+            return f"Under {MIN_ROWS} rows of the data have {what}."
+        return f"{count_in_words(rows or 0, 'row')} of the data {'has' if rows == 1 else 'have'} {what}."
 
     @property
     def _description(self) -> str:

@@ -1,15 +1,17 @@
-"""The making of one offline HTML file, from elements that escape whatever text they are given."""
+"""An offline HTML file or a notebook's display, made of elements that escape whatever text they are given."""
 
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Iterable
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Union
 
-from ...files.writing import atomic_file
-from .. import theme
+from ..files.writing import atomic_file
+from . import theme
 
 MAX_TEXT_LENGTH = 2000
 
@@ -27,10 +29,11 @@ def clipped(text: str) -> str:
     return text[:MAX_TEXT_LENGTH] + ("…" if len(text) > MAX_TEXT_LENGTH else "")
 
 
-def _markup(content: Content) -> str:
+def flattened(content: Content) -> list[Html]:
+    """Return the pieces of some content as markup, in order."""
     if isinstance(content, str):
-        return content if isinstance(content, Html) else escape(clipped(content))
-    return "".join(map(_markup, content or ()))
+        return [content if isinstance(content, Html) else Html(escape(clipped(content)))]
+    return [piece for part in content or () for piece in flattened(part)]
 
 
 def tag(element: str, *content: Content, **attributes: str | bool | None) -> Html:
@@ -46,7 +49,8 @@ def tag(element: str, *content: Content, **attributes: str | bool | None) -> Htm
     )
     if element in ("meta", "link", "input"):  # Void elements have no end tag.
         return Html(f"<{element}{attribute_text}>")
-    return Html(f"<{element}{attribute_text}>{_markup(content)}</{element}>")
+    inside = "".join(flattened(content))
+    return Html(f"<{element}{attribute_text}>{inside}</{element}>")
 
 
 def json_element(name: str, data: object) -> Html:
@@ -55,20 +59,32 @@ def json_element(name: str, data: object) -> Html:
     return tag("script", Html(text.replace("<", "\\u003c")), id=name, type="application/json")
 
 
-def _asset(name: str) -> Html:
-    return Html(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+@cache
+def _style_sheet(name: str) -> str:
+    return re.sub(r"/\*.*?\*/\n", "", Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
 
-def write_page(path: Path, title: str, *body: Content, script: str | None = None) -> None:
+def _style_of_parts() -> Html:
+    """Return the style of key figures and charts, which applies only within an element of the class `xaio`."""
+    colours = "".join(f"--{name}: {colour}; " for name, colour in theme.TONES.items())
+    return Html(f".xaio {{ {colours}\n{_style_sheet('parts.css')}}}\n")
+
+
+def in_notebook(title: str, *body: Content) -> str:
+    """Return a result's display in a notebook. It needs no script, and leaves the notebook's own style as it is."""
+    heading = tag("h3", title, style="font-size:1.3em")
+    return str(tag("div", tag("style", _style_of_parts()), heading, body, class_="xaio", style="max-width:60em"))
+
+
+def write_page(path: Path, title: str, *body: Content, script: Path | None = None) -> None:
     """Write a page, either completely or not at all.
 
-    `script` names a file in this folder to embed. The page's security policy lets it run no other, and fetch nothing.
+    `script` is a file to embed. The page's security policy lets it run no other, and fetch nothing.
     """
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-    code = script and _asset(script)
+    code = Html(script.read_text(encoding="utf-8")) if script else None
     if code:
         policy += f"; script-src 'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
-    colours = "; ".join(f"--{name}: {colour}" for name, colour in theme.TONES.items())
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -76,8 +92,9 @@ def write_page(path: Path, title: str, *body: Content, script: str | None = None
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("link", rel="icon", href="data:,"),
         tag("title", title),
-        tag("style", Html(f":root {{ {colours} }}\n"), _asset("page.css")),
+        tag("style", _style_of_parts(), Html(_style_sheet("page.css"))),
     )
-    page = tag("html", head, tag("body", tag("main", tag("h1", title), body), code and tag("script", code)), lang="en")
+    main = tag("main", tag("h1", title), body, class_="xaio")
+    page = tag("html", head, tag("body", main, code and tag("script", code)), lang="en")
     with atomic_file(path) as staged:
         staged.write_bytes(f"<!doctype html>\n{page}\n".encode(errors="replace"))

@@ -10,7 +10,7 @@ GREY = "#9A9A9A"
 INK = "#222222"
 SIZE = "#4F5663"  # for a figure that has no direction, such as an importance
 
-TONES = {"up": UP, "down": DOWN, "size": SIZE, "grey": GREY, "alert": PINK}
+TONES = {"up": UP, "down": DOWN, "size": SIZE, "grey": GREY, "alert": PINK, "green": GREEN, "yellow": YELLOW}
 """The colour of each kind of bar. A page has each tone as a CSS class and a CSS variable of that name."""
 
 

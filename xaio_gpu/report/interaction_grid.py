@@ -1,0 +1,82 @@
+"""The grid of two columns that interact: the plain mean in each combination of a few of their values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..analyses.suppression import are_shown
+from ..analyses.value_means import ValueMeans
+from ..common.stats import nonzero_divisor
+from ..display.charts import GridCell, GridChart
+from ..display.theme import tone_of
+from ..encoding.codebook import Coding
+from ..explanation.levels import FeatureLevels, LevelDetail, merged_levels
+from .column_pictures import MIN_CITED_ROWS, Painter
+
+MAX_LEVELS = (7, 4)  # down and across
+MIN_LEVEL_SHARE = 0.02  # of the rows
+_FIRST_OF_CYCLE = {"hour": "0", "weekday": "0 for Monday", "month": "0 for January"}
+
+
+def _levels(coding: Coding, means: ValueMeans, axis: int, painter: Painter) -> FeatureLevels:
+    rows, weight_sum, total = (sums.sum(axis=1 - axis) for sums in (*means[:2], means.plain * means.weight_sum))
+    min_rows = max(painter.min_rows, int(MIN_LEVEL_SHARE * rows.sum()))
+    heights = total / nonzero_divisor(weight_sum) - painter.base
+    return merged_levels(
+        coding, rows, weight_sum, heights[None], LevelDetail(MAX_LEVELS[axis], min_rows, painter.min_rows)
+    )
+
+
+def _comparison(names: Sequence[str], words: Sequence[str], plain: np.ndarray, painter: Painter) -> str:
+    """Return a sentence on how much the first column matters at the values of the second, given the cited cells."""
+    is_known = ~np.isnan(plain)
+    spreads = {
+        word: np.ptp(line[known])
+        for word, line, known in zip(words, plain.T, is_known.T, strict=True)
+        if known.sum() > 1
+    }
+    if len(spreads) < 2:
+        return ""
+    most, least = (pick(spreads, key=spreads.__getitem__) for pick in (max, min))
+    large, small = (painter.number_format.change(spreads[word], "") for word in (most, least))
+    return f"It varies with {names[0]} by {large} where {names[1]} is {most}, and by {small} where it is {least}."
+
+
+def interaction_grid(columns: Sequence[tuple[Coding, str | None]], means: ValueMeans, painter: Painter) -> GridChart:
+    """Return the grid of two columns, each given with its calendar cycle if it has one."""
+    down, across = (_levels(coding, means, axis, painter) for axis, (coding, _) in enumerate(columns))
+    shape = down.rows.size, across.rows.size
+    cell_of = np.add.outer(down.level_of_code * shape[1], across.level_of_code).ravel()
+    rows, weight_sum, total = (
+        np.bincount(cell_of, sums.ravel(), shape[0] * shape[1]) for sums in (*means[:2], means.plain * means.weight_sum)
+    )
+    is_shown = rows > 0
+    if painter.min_rows > 1:
+        is_shown[rows > 0] = are_shown(rows[rows > 0], np.unravel_index(np.flatnonzero(rows), shape))
+    plain = np.where(is_shown, total / nonzero_divisor(weight_sum), np.nan).reshape(shape)
+    strongest = np.nanmax(np.abs(plain - painter.base), initial=0) or 1
+
+    def cell(mean: float) -> GridCell:
+        if np.isnan(mean):
+            return GridCell("–")
+        return GridCell(
+            painter.number_format.mean(mean), tone_of(mean - painter.base), abs(mean - painter.base) / strongest
+        )
+
+    names = [f"the {cycle} of {coding.name}" if cycle else str(coding.name) for coding, cycle in columns]
+    titles = [
+        f"{name}, from {_FIRST_OF_CYCLE[cycle]}" if cycle else name
+        for name, (_, cycle) in zip(names, columns, strict=True)
+    ]
+    comparison = _comparison(
+        names, across.words, np.where(rows.reshape(shape) >= MIN_CITED_ROWS, plain, np.nan), painter
+    )
+    return GridChart(
+        title=" and ".join(names),
+        note=" ".join(filter(None, [f"{painter.subject} in each combination.", comparison])),
+        row_title=titles[0],
+        column_title=titles[1],
+        row_names=down.words,
+        column_names=across.words,
+        cells=[list(map(cell, line)) for line in plain.tolist()],
+    )
