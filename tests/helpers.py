@@ -151,3 +151,8 @@ def read_saved(path):
     """A saved file's description and its arrays, read as docs/file-format.md says."""
     arrays = dict(np.load(io.BytesIO(path.read_bytes()[HEADER_BYTES:])))
     return json.loads(arrays.pop("description").tobytes()), arrays
+
+
+def intervals(ax):
+    """The two ends of each interval in a plot of bars."""
+    return [tuple(line.get_xdata()) for line in ax.lines if line.get_label() == "_interval"]

@@ -114,10 +114,11 @@ def test_plots():
     df = shipments(0, mix=0.3, rate=0.4).rename(columns={"far": r"$\far$"})
     gap = explain_gap(df, "y", "month", MONTHS)
     ax = plot.gap(gap)
-    assert [bar.get_width() / 100 for bar in ax.patches] == pytest.approx(
-        [*gap.mix["contribution"], gap.remainder, gap.gap]
+    parts = gap.mix["contribution"].tolist()
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx(
+        [sum(parts), *parts, gap.remainder, gap.gap], abs=1e-3
     )
-    assert r"Mix of $\far$" in drawn(ax)
+    assert r"$\far$" in drawn(ax)
     assert "carrier is D" in drawn(plot.segments(gap.segments))
 
     explainer = Explainer().fit(df, target_cols="y")

@@ -417,5 +417,5 @@ def test_the_plot():
     for attribute, rate, groups in [(None, "selection_rate", slice(5)), ("sex × race", "precision", slice(5, None))]:
         ax = plot.fairness(fairness, attribute, rate)
         ax.figure.savefig(io.BytesIO())
-        np.testing.assert_allclose(ax.collections[1].get_offsets()[:, 0], 100 * fairness.groups[rate][groups])
+        np.testing.assert_allclose(sorted(bar.get_width() for bar in ax.patches), sorted(fairness.groups[rate][groups]))
     pyplot.close("all")

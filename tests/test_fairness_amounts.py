@@ -181,5 +181,5 @@ def test_the_plot():
     for rate, column in [(None, "mean"), ("mean_error", "mean_error")]:
         ax = plot.fairness(fairness, rate=rate)
         ax.figure.savefig(io.BytesIO())
-        np.testing.assert_allclose(ax.collections[1].get_offsets()[:, 0], fairness.groups[column])
+        np.testing.assert_allclose([bar.get_width() for bar in ax.patches], sorted(fairness.groups[column]))
     pytest.importorskip("matplotlib.pyplot").close("all")

@@ -1,6 +1,8 @@
 """An audit gives a verdict only where it knows what people want, and gives away no group of a few rows."""
 
 import itertools
+import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -99,13 +101,22 @@ def test_what_is_published_does_not_depend_on_a_lone_rows_outcome(tmp_path, caps
     assert "to protect a group of under 5 rows: 1 row." in published[0][-3]
 
 
+def shown_cells(path):
+    """The pairs of groups that have a figure in the page's grid."""
+    shown = set()
+    for grid in re.findall('<table class="grid">.*?</table>', path.read_text("utf-8")):
+        _, heading, *lines = ([cell.text for cell in line] for line in ElementTree.fromstring(grid).iter("tr"))
+        for name, *cells in lines:
+            shown |= {frozenset([name, other]) for other, cell in zip(heading[1:], cells, strict=True) if cell != "–"}
+    return shown
+
+
 def test_a_small_cell_of_an_intersection_takes_others_with_it(tmp_path):
     sizes = {("F", "a"): 60, ("F", "b"): 50, ("F", "c"): 1, ("M", "a"): 70, ("M", "b"): 40, ("M", "c"): 30}
     df = pd.DataFrame([cell for cell, rows in sizes.items() for _ in range(rows)], columns=["sex", "race"])
     fairness = Fairness().fit(df.assign(hired=df.index % 2), ["sex", "race"], predict_col="hired")
     fairness.report(tmp_path / "page.html")
-    page = (tmp_path / "page.html").read_text("utf-8")
-    assert [cell for cell in sizes if f">{' × '.join(cell)}<" in page] == [("F", "a"), ("M", "a")]
+    assert shown_cells(tmp_path / "page.html") == {frozenset("Fa"), frozenset("Ma")}
 
 
 def follows(wanted, published):
@@ -122,8 +133,8 @@ def test_no_sum_of_a_few_rows_follows_from_an_intersections_shown_groups(seed, t
     groups = pd.DataFrame({"sex": [f"s{code}" for code in codes[0]], "race": [f"r{code}" for code in codes[1]]})
     df = groups.loc[groups.index.repeat(rows)].assign(hired=np.arange(rows.sum()) % 2)
     Fairness().fit(df, ["sex", "race"], predict_col="hired").report(tmp_path / "page.html")
-    page = (tmp_path / "page.html").read_text("utf-8")
-    is_shown = np.array([f">{sex} × {race}<" in page for sex, race in groups.to_numpy()])
+    shown = shown_cells(tmp_path / "page.html")
+    is_shown = np.array([frozenset(cell) in shown for cell in groups.to_numpy()])
     assert is_shown.all() == (rows.min() >= 5)
     totals = [codes[j] == code for j in (0, 1) for code in set(codes[j])]
     published = np.vstack([totals, np.eye(rows.size)[is_shown]])

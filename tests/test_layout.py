@@ -97,7 +97,8 @@ def insides_used(source):
 def test_only_the_tests_of_internals_use_them():
     paths = [path for path in TESTS.glob("*.py") if path.name not in {*SUPPORT, Path(__file__).name}]
     found = {path.name: insides_used(path.read_text("utf-8")) for path in paths}
-    assert {name: used for name, used in found.items() if used} == {}
+    of_other_packages = {"browser.py": ["_send_message"]}  # Marionette has no public way to print.
+    assert {name: used for name, used in found.items() if used} == of_other_packages
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,15 @@ import pytest
 
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
+from xaio_gpu.datasets import load_titanic
 
-from .browser import chart, is_cut, number, part
+from .browser import chart, grouped, is_cut, number, part, picture, points
 from .test_fairness import DF as APPLICANTS
 from .test_gap import shipments
 
 MARKUP = "<b>far</b>"
+MIX, RATE = "Mix: a different make-up", "Rate: between like and like"
+JARGON = r"[Pp]ush|[Ff]itted rows|PSI|= [<>]|\b[A-E] for |--[a-z]|\b[a-z_]+=\S"
 
 
 @pytest.fixture
@@ -32,7 +35,8 @@ def page_of(visit, tmp_path, monkeypatch):
         assert all(
             words in part(page, "record").inner_text() for words in (f"in.csv (SHA-256 {digest})", "xaio_gpu 0.")
         )
-        assert page.locator("b", has_text=re.compile("^far$")).count() == 0
+        assert page.locator("b:not(.figures > li > b)", has_text=re.compile("^far$")).count() == 0
+        assert not re.search(JARGON, page.text_content("main"))
         page.set_viewport_size({"width": 320, "height": 640})
         assert not is_cut(page)
         return page
@@ -46,10 +50,29 @@ def test_a_gap(page_of):
     rates = df.groupby("month")["y"].mean()
     assert f"{rates['June']:.1%} where month is June, against {rates['May']:.1%}" in part(page, "finding").inner_text()
     figures = {name: number(figure) for name, figure in chart(part(page, "split")).items()}
-    whole = figures.pop("The whole gap")
-    assert sum(figures.values()) == pytest.approx(whole) == round(100 * (rates["June"] - rates["May"]), 1)
-    assert next(iter(figures)) == f"Mix of {MARKUP}"
+    whole, mix, rate = (figures.pop(name) for name in ("The whole gap", MIX, RATE))
+    assert mix + rate == pytest.approx(whole) == round(100 * (rates["June"] - rates["May"]), 1)
+    assert sum(figures.values()) == pytest.approx(mix)
+    assert next(iter(figures)) == MARKUP
+    shares = df.groupby("month")[MARKUP].mean()
+    assert grouped(picture(page, MARKUP))["True"] == [f"{shares[month]:.0%}" for month in ("May", "June")]
     assert list(chart(part(page, "segments"))) == ["carrier is D"]
+
+
+def test_a_total_over_periods_is_a_line_with_its_subtotals(page_of):
+    rng = np.random.default_rng(0)
+    df = pd.DataFrame({"year": rng.choice([2021, 2022, 2023], 3000, p=[0.4, 0.4, 0.2]), "big": rng.random(3000) < 0.5})
+    df["y"] = 100 + 50 * df["big"] + rng.integers(0, 40, 3000)
+    page = page_of("gap in.csv --target y --by year --between 2021 2022 2023 --measure total", df)
+    totals = df.groupby("year")["y"].sum()
+    assert [number(figures[0]) for figures in points(page.locator("figure").first).values()] == totals.tolist()
+    figures = {name: number(figure) for name, figure in chart(part(page, "split")).items()}
+    assert sum(figures[name] for name in ("Volume", MIX, RATE)) == totals[2023] - totals[2021]
+
+
+def test_a_fit_is_told_in_a_readers_words(page_of):
+    df = shipments(0).assign(y=lambda df: np.where(df["y"], ">50K", "<=50K"))
+    assert ">50K" in part(page_of("explain in.csv --target y --report-rows 5", df), "finding").inner_text()
 
 
 def test_a_gap_of_a_few_rows_gets_no_page(tmp_path, monkeypatch, capsys):
@@ -69,6 +92,9 @@ def test_drift(page_of):
     assert part(page, "finding").inner_text().startswith("The expected chance of y is")
     missing = df["size"].mask(df.index % 2 == 0)[df[MARKUP]].isna().mean()
     assert f"{missing:.0%}" == part(page, "odd").locator("tr", has_text="size").locator("td").first.inner_text()
+    assert grouped(picture(page, MARKUP))["True"] == [f"{df[MARKUP].mean():.0%}", "100%"]
+    change = df["y"][df[MARKUP]].mean() - df["y"].mean()
+    assert number(part(page, "figures").locator("b").first.inner_text()) == pytest.approx(100 * change, abs=1.5)
     assert "No column has drifted" in page_of("drift fit in.csv", df[:2000]).inner_text("main")
 
 
@@ -79,8 +105,14 @@ def test_fairness(page_of):
     assert part(page, "finding").inner_text().startswith("By sex")
     of_sex = part(page, "attribute").first
     rates = (df["approved"] == "yes").groupby(df["sex"]).mean()
-    assert {name: f"{rate:.0%}" for name, rate in rates.items()}.items() <= chart(of_sex).items()
-    assert "Mix of income" in chart(of_sex)
+    worst_first = [(f"sex is {name}", f"{rate:.0%}") for name, rate in rates.sort_values().items()]
+    assert list(chart(of_sex).items())[:2] == worst_first
+    assert part(page, "figures").locator("b").all_inner_texts()[:2] == list(worst_first[0])
+    assert "income accounts for the largest part" in part(page, "cause").inner_text()
+    both = (df["approved"] == "yes")[(df["sex"] == "female") & (df["race"] == MARKUP)].mean()
+    assert f"{both:.0%}" in part(page, "intersections").locator(".cell").evaluate_all(
+        "cells => cells.map((cell) => cell.firstChild.textContent)"
+    )
     assert "district" in chart(part(page, "attribute").nth(1))
     assert "not a legal finding" in page.inner_text("main")
     assert "lone group" not in page.content()
@@ -114,10 +146,18 @@ def test_a_study_comes_first_as_ranks(page_of):
     rng = np.random.default_rng(0)
     df = shipments(2, 1500, noise=1).assign(serial=rng.normal(size=1500))
     page = page_of("compare in.csv --target y --metric auc", df)
-    assert page.locator("[data-part]").first.get_attribute("data-part") == "study"
-    lines = [line.locator("th, td").all_inner_texts() for line in part(page, "study").locator("tr").all()]
+    assert page.locator("[data-part]").first.get_attribute("data-part") == "model"
+    assert "forest" in part(page, "model").inner_text()
+    lines = [line.locator("th, td").all_inner_texts() for line in part(page, "study").locator("tr").all()][1:]
     assert lines[0] == ["Column", "Permutation", "Impurity", "SHAP", "Data only"]
-    assert all(re.fullmatch(r"\d(st|nd|rd|th)|no effect|left out", cell) for line in lines[1:] for cell in line[1:])
+    ranks = {name: cells for name, *cells in lines[1:]}
+    assert ranks["serial"][:2] == ["no effect", "1st\ndisagrees"]
     assert re.search(
         r"serial: no effect by Permutation, 1st by Impurity.* worthless on held-out", page.inner_text("main")
     )
+
+
+@pytest.mark.slow
+def test_a_study_names_the_column_that_stands_in_for_another(page_of):
+    page = page_of("compare in.csv --target survived", load_titanic())
+    assert re.search("ticket_price: .*class can stand in for it", part(page, "disagreements").inner_text())

@@ -8,7 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from xaio_gpu import Explainer, compare_importances, permutation_importance, plot, shap_explain
 
-from .helpers import DOWN, UP, customers
+from .helpers import DOWN, UP, customers, intervals
 
 pytest.importorskip("matplotlib").use("Agg")
 plt = pytest.importorskip("matplotlib.pyplot")
@@ -42,6 +42,10 @@ def drawn(ax):
     return [text.get_text() for text in ax.findobj(plt.Text)]
 
 
+def marks(ax):
+    return [line.get_xdata()[0] for line in ax.lines if line.get_label() == "_mark"]
+
+
 def widths(ax):
     return [bar.get_width() for bar in ax.patches]
 
@@ -62,12 +66,14 @@ def test_every_plot_draws_on_the_given_axes(kind, explainer, forest):
         plot.heatmap,
         plot.waterfall,
         plot.beeswarm,
+        lambda s, ax: plot.column(s, feature, ax=ax),
         lambda s, ax: plot.dependence(s, feature, ax=ax),
     ):
         ax = plt.subplots()[1]
         assert draw(source, ax=ax) is ax
         text = " ".join(drawn(ax))
-        assert ("missing" in text) == (draw is not plot.importance)  # The first row's income is missing.
+        if draw is not plot.waterfall or kind == "classes":  # A waterfall leaves out what has no effect.
+            assert ("missing" in text) == (draw is not plot.importance)  # The first row's income is missing.
 
 
 def test_bars_are_the_tables_figures_from_zero():
@@ -75,7 +81,7 @@ def test_bars_are_the_tables_figures_from_zero():
     ax = plot.importance(explainer)
     assert (widths(ax), ax.get_xlim()[0]) == (explainer.global_explainability["importance"].tolist(), 0)
     levels = explainer.chance_level()["chance_level"].tolist()
-    assert [segment[0, 0] for segment in ax.collections[0].get_segments()] == levels
+    assert marks(ax) == levels
     for source in (explainer, explainer.explain()):
         expected = explainer.global_target_explainability.query("target == 'plus'")["importance"].tolist()
         assert widths(plot.importance(source, "plus")) == pytest.approx(expected)
@@ -92,15 +98,14 @@ def test_heatmap_has_bins_in_order_and_missing_last(explainer):
     assert drawn(plot.heatmap(explainer.explain())) == drawn(ax)
 
 
-def test_waterfall_runs_from_the_base_value_to_the_target(explainer):
+def test_waterfall_runs_from_the_base_value_to_what_is_expected(explainer):
     ax, explanation = plot.waterfall(explainer, id=5, target="no"), explainer.explain()
-    assert ax.patches[0].get_x() == explanation.base_values[0]
-    assert widths(ax) == pytest.approx(
-        [*sorted(explanation.values[5, :, 0], key=abs, reverse=True), explanation.residual[5, 0]]
-    )
-    assert f"support: {explanation.support[5]} " in ax.get_xlabel()
-    overall, _, actual = (float(text.get_text().split()[1].rstrip("%")) for text in ax.get_legend().get_texts())
-    assert overall + sum(float(text.get_text()) for text in ax.texts) == pytest.approx(actual)
+    assert ax.patches[0].get_x() == pytest.approx(explanation.base_values[0], abs=5e-4)
+    steps = sorted(filter(None, explanation.values[5, :, 0]), key=abs, reverse=True)
+    assert widths(ax)[: len(steps)] == pytest.approx(steps, abs=1e-3)
+    *way, reached = (float(text.get_text().split()[0].rstrip("%")) for text in ax.texts)
+    assert sum(way) == pytest.approx(reached)
+    assert reached == pytest.approx(100 * explanation.worth[5, 0], abs=0.051)
     assert "−" not in " ".join(drawn(ax))
 
 
@@ -122,9 +127,7 @@ def test_model_plots(forest):
     table = permutation_importance(forest, X, DF["churn"], metric=["auc", "kappa"])
     ax = plot.permutation(table, "Kappa")
     assert widths(ax) == table["importance"].tolist()[3:]
-    assert [np.ptp(segment[:, 0]) / 2 for segment in ax.collections[0].get_segments()] == pytest.approx(
-        table["std"][3:].tolist()
-    )
+    assert [(high - low) / 2 for low, high in intervals(ax)] == pytest.approx(table["std"][3:].tolist())
     assert {"Permutation", "Impurity", "SHAP", "Data only", "left out"} <= set(
         drawn(plot.methods(compare_importances(DF, "churn")))
     )
@@ -134,6 +137,7 @@ def test_errors(explainer):
     for draw, message in [
         (lambda: plot.heatmap(explainer, "Yes"), "no class 'Yes'. Did you mean 'yes'"),
         (lambda: plot.dependence(explainer, "plans"), "Did you mean 'plan'"),
+        (lambda: plot.column(explainer, "plans"), "Did you mean 'plan'"),
         (lambda: plot.waterfall(explainer, 400), "there are 400 rows"),
         (lambda: plot.waterfall(explainer, id="x"), "No explained row has the id 'x'"),
     ]:
@@ -157,21 +161,11 @@ def test_shaps_own_plots_take_it(forest):
             plt.close("all")
 
 
-def test_notebook_summaries_are_short_and_keep_text_as_text():
-    explainer = Explainer().fit(DF.rename(columns={"plan": "<b>plan", "churn": "<i>"}), target_cols="<i>")
-    assert "not fitted" in Explainer()._repr_html_()
-    for shown in (explainer._repr_html_(), explainer.explain()._repr_html_()):
-        assert len(shown) < 3000
-        assert "&lt;b&gt;plan" in shown
-        assert "<i>" not in shown
-
-
 def test_no_picture_depends_on_an_earlier_call(tmp_path):
     def pictures(explainer):
         explainer.report(tmp_path / "page.html")
         page = re.sub(r"\d\d:\d\d", "", (tmp_path / "page.html").read_text("utf-8"))
-        levels = [segment[0, 0] for segment in plot.importance(explainer).collections[0].get_segments()]
-        return page, levels, explainer._repr_html_()
+        return page, marks(plot.importance(explainer)), explainer._repr_html_()
 
     explainer = Explainer().fit(DF, target_cols="plan")
     at_first = pictures(explainer)

@@ -142,7 +142,7 @@ def test_a_default_report_names_no_rare_value(rng, tmp_path, engine, shown):
     Explainer(engine).fit(df, target_cols="y").report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "chief" not in page
-    assert f"<b>{shown}</b>" in page
+    assert f">{shown}<" in page
 
 
 def data_of(path):

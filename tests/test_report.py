@@ -10,7 +10,7 @@ import pytest
 from xaio_gpu import Explainer
 from xaio_gpu.cli import main
 
-from .browser import chart, is_cut, number, part
+from .browser import chart, grouped, is_cut, number, part, picture
 from .helpers import DOWN, UP
 
 MATTERS = "It matters"
@@ -92,19 +92,31 @@ def shown_ids(page):
 def test_the_answer_comes_first(visit, churn, explainer):
     page = visit(churn)
     order = page.locator("[data-part]").evaluate_all("parts => parts.map((one) => one.dataset.part)")
-    assert order == ["finding", "fidelity", "ranking", "segments", "heatmap", "answers", "rows", "record"]
+    assert order == [
+        *["opening", "figures", "finding", "ranking", "fidelity"],
+        *["columns", "segments", "minor", "answers", "rows", "record"],
+    ]
+    headings = page.locator("h2").all_inner_texts()
+    assert page.locator("nav a").all_inner_texts() == headings
+    assert [page.inner_text(f"{link.get_attribute('href')} h2") for link in page.locator("nav a").all()] == headings
     rate = (DF["churn"] == "yes").mean()
     assert part(page, "finding").inner_text() == (
         f"Overall, the chance of churn is {rate:.1%}. It depends most on plan, fibre and tenure."
     )
     assert f"explain {explainer.fidelity:.0%} of the variation in churn" in part(page, "fidelity").inner_text()
-    for words in (f"Up most when plan is {MARKUP} (+", "Falls as tenure grows", "association, not cause"):
-        assert words in part(page, "ranking").inner_text()
+    assert part(page, "figures").locator("b").all_inner_texts() == [
+        f"{rate:.1%}",
+        "3 of 7",
+        f"{explainer.fidelity:.0%}",
+        "6,000",
+    ]
+    assert "association, not cause" in part(page, "columns").inner_text()
     where, figure = next(iter(chart(part(page, "segments")).items()))
     assert (where, figure) == (f"plan is {MARKUP}", f"{(DF['churn'][DF['plan'] == MARKUP] == 'yes').mean():.1%}")
     for words in ("subscribers.csv", "6,000 rows and 9 columns", explainer.fit_id, "xaio_gpu 0."):
         assert words in part(page, "record").inner_text()
-    assert page.locator("b", has_text="bold").all_inner_texts() == [MARKUP]  # the heatmap's own cell
+    assert page.locator("b", has_text="bold").count() == 0
+    assert MARKUP in grouped(picture(page, "plan"))
 
 
 def test_noise_ranks_nothing(visit, folder):
@@ -117,8 +129,8 @@ def test_noise_ranks_nothing(visit, folder):
 
 def test_what_is_no_more_than_chance_is_never_ranked_or_cited(visit, churn):
     page = visit(churn)
-    assert "The effect of gender could be due to chance" in part(page, "fidelity").inner_text()
-    assert not any("gender" in part(page, name).inner_text() for name in ("ranking", "segments", "heatmap"))
+    assert "That could be chance." in picture(page, "gender").text_content()
+    assert not any("gender" in part(page, name).inner_text() for name in ("ranking", "segments", "columns"))
     page.click("#more")
     assert "gender" not in page.inner_text("#rows")
     assert "1 other column" in chart(page.locator("#detail"))
@@ -126,7 +138,7 @@ def test_what_is_no_more_than_chance_is_never_ranked_or_cited(visit, churn):
 
 def answers_on(page):
     found = {}
-    for block in page.locator(".answers").all():
+    for block in page.locator(".answers:visible").all():
         for names, why in zip(*(block.locator(name).all_inner_texts() for name in ("dt", "dd")), strict=True):
             found |= dict.fromkeys(names.split(", "), (block.locator("h3").inner_text(), why))
     return found
@@ -143,7 +155,7 @@ def test_every_column_has_its_answer(is_loaded, visit, explainer, folder):
         **dict.fromkeys(["gender", "secret"], NO_DIFFERENCE),
         **dict.fromkeys(["name", "country"], LEFT_OUT),
     }
-    assert "It is closest to fibre" in found["senior"][1]
+    assert found["senior"][1].endswith(" fibre.")
     assert "hush" not in (folder / "a.html").read_text("utf-8")
 
 
@@ -162,8 +174,9 @@ def assert_is_of_class(page, label, leader):
     rate = (STONES["cut"] == label).mean()
     assert part(page, "finding").inner_text().startswith(f"Overall, the chance of {title} is {rate:.1%}")
     assert f" on {leader}" in part(page, "finding").inner_text()
-    assert next(iter(chart(part(page, "ranking")))) == part(page, "heatmap").locator("h3").first.inner_text() == leader
-    assert all(title in part(page, name).locator("h2").inner_text() for name in ("ranking", "segments", "heatmap"))
+    assert next(iter(chart(part(page, "ranking")))) == part(page, "columns").locator("h3").first.inner_text() == leader
+    assert all(title in part(page, name).locator("h2").inner_text() for name in ("segments", "columns"))
+    assert answers_on(page)[leader] == (MATTERS, f"It moves {title} by more than chance would.")
     assert page.inner_text("#detail p").startswith(title)
     assert chart(page.locator("#detail"))["Overall"] == f"{rate:.1%}"
 
@@ -222,7 +235,7 @@ def test_a_search_finds_just_the_rows_that_have_the_value(search, query, visit, 
 def test_a_search_for_a_row_that_is_not_there(visit, churn, explainer):
     page = visit(churn)
     page.fill("#search", max(set(DF["name"]) - set(explainer.sample_ids_to_display)))
-    for words in ("0 of the 100", "a sample of 100 of the 6,000 rows", "--report-ids"):
+    for words in ("0 of the 100", "a sample of 100 of the 6,000 rows", "can make it again"):
         assert words in page.inner_text("#found")
     assert page.locator("#detail").count() == 0
 
@@ -247,12 +260,12 @@ def test_actual_and_expected_amounts_are_told_apart_and_waterfalls_add_up(visit,
 
 def test_the_strongest_value_is_named_and_opposites_are_not_merged(visit, price):
     page = visit(price)
-    assert re.search(r"Down most when grade is g0 \(-\d,\d{3}; \d\.\d% of rows", part(page, "ranking").inner_text())
-    cells = part(page, "heatmap").locator(".feature", has_text="grade").locator(".cell").all_inner_texts()
-    pushes = {name: number(push) for name, push, _ in (cell.split("\n") for cell in cells)}
-    assert list(pushes.values()) == sorted(pushes.values(), reverse=True)
-    merged = {name.split(" more ")[1]: push > 0 for name, push in pushes.items() if " more " in name}
-    assert merged == {"pushing up": True, "pushing down": False}
+    figure = picture(page, "grade")
+    by_grade = {name: number(plain) for name, (plain, _) in grouped(figure).items()}
+    assert list(by_grade.values()) == sorted(by_grade.values(), reverse=True)
+    assert f"against {STONES['price'][STONES['grade'] == 'g0'].mean():,.0f} where it is g0" in figure.inner_text()
+    merged = {name.split(", ")[1]: mean > STONES["price"].mean() for name, mean in by_grade.items() if ", " in name}
+    assert merged == {"higher": True, "lower": False}
 
 
 def test_it_prints_with_its_charts_and_whole_tables(visit, churn, explainer):
@@ -265,18 +278,19 @@ def test_it_prints_with_its_charts_and_whole_tables(visit, churn, explainer):
     assert all(words in text for words in [*DF, explainer.fit_id])
     pixels = np.vstack([sheet.render(rev_byteorder=True).to_numpy()[..., :3].reshape(-1, 3) for sheet in document])
     document.close()
-    for colour in (UP, DOWN, "#4F5663"):
+    for colour in (UP, DOWN, "#9A9A9A"):
         assert (pixels == list(bytes.fromhex(colour[1:]))).all(axis=1).sum() > 300
     assert np.median(pixels) == 255
 
 
 def test_the_keyboard_needs_few_stops(visit, churn):
     page = visit(churn)
+    page.locator("nav a").last.focus()
     stops = []
-    for _ in range(3):
+    for _ in range(4):
         page.keyboard.press("Tab")
         stops.append(page.evaluate("document.activeElement.id || document.activeElement.textContent"))
-    assert stops == ["search", shown_ids(page)[0], "more"]
+    assert stops == ["More such columns (1)", "search", shown_ids(page)[0], "more"]
     page.keyboard.press("Enter")
     ids = shown_ids(page)
     for key, position in [("ArrowDown", 11), ("End", 99), ("ArrowUp", 98), ("Home", 0)]:
@@ -330,15 +344,14 @@ def test_a_class_that_nothing_explains_and_one_of_a_single_row(visit, folder):
 def test_a_pure_interaction_has_no_direction(visit, folder):
     flips = np.random.default_rng(2).random(len(DF)) < 0.1
     df = DF[["gender", "secret"]].assign(y=(DF["gender"] == "Male") ^ (DF["secret"] == "hush a") ^ flips)
-    assert part(page_for(df, visit, folder), "ranking").inner_text().count("depends on the other columns") == 2
+    assert part(page_for(df, visit, folder), "columns").inner_text().count("depends on the other columns") == 2
 
 
 def test_a_mean_that_is_not_the_plain_one_says_so(visit, folder):
     df = STONES[["table"]].assign(y=STONES["price"], w=1 + 9 * (STONES["table"] == 4))
     page = page_for(df, visit, folder, {"weight_col": "w"})
     assert f"weighted by w, y is {np.average(df['y'], weights=df['w']):,.0f}." in part(page, "finding").inner_text()
-    rows, share = re.search(r"([\d,]+) rows \((\d+%)\)", part(page, "segments").inner_text()).groups()
-    assert share == f"{number(rows) / len(df):.0%}"
+    assert "weighted by w" in part(page, "segments").inner_text()
     df.loc[0, "y"] = 1e9
     assert "with a few wild values cut back" in part(page_for(df, visit, folder), "finding").inner_text()
 

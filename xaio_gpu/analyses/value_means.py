@@ -40,7 +40,7 @@ class ValueMeans(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Step:
+class _PartitionSummer:
     """The summing of one partition."""
 
     requests: Sequence[MeansRequest]
@@ -93,7 +93,7 @@ def value_means(fit: Fit, requests: Sequence[MeansRequest], hardware: Hardware) 
         return {}
     fitted_rows = fit.require_fitted_rows()
     fixed_point, engine = fitted_rows.fixed_point, fit.engine
-    step = _Step(
+    step = _PartitionSummer(
         requests, fixed_point, ValueSummer(engine.tables, fixed_point) if isinstance(engine, TableEngine) else None
     )
     with Runner(hardware_for(fitted_rows, hardware)) as runner:

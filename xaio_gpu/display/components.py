@@ -1,6 +1,7 @@
 """The parts that all pages are made of: an opening, a list of contents, sections, tables, and the provenance."""
 
 import datetime
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ Facts = Mapping[str, str | None]
 MAX_LARGE_FIGURE = 13  # characters; a longer key figure is set smaller
 MAX_OPEN_CARDS = 8  # Further charts of one section are folded away.
 LIKELY_RANGE = "A likely range is a 95% interval, and is drawn as a thin line."
+_MAY_FILL_PAGES = ('<div class="answers"', "<details", "<dl", "<table", "<ul")
 
 
 def lead(*sentences: str, name: str | None = None) -> Html:
@@ -33,18 +35,24 @@ def paragraphs(texts: Iterable[str]) -> list[Html]:
 
 def key_figures(figures: Iterable[tuple[str, str]]) -> Html:
     """Return a row of large figures, from pairs of a figure and the words that say what it is."""
-    items = (
-        tag("li", tag("b", text), tag("span", meaning), class_="long" * (len(text) > MAX_LARGE_FIGURE))
-        for text, meaning in figures
-    )
+
+    def item(text: str, meaning: str) -> Html:
+        longest_word = min(max(map(len, text.split()), default=1), MAX_LARGE_FIGURE)  # It is shrunk to fit on a line.
+        large = tag("b", text, style=f"--letters:{longest_word}")
+        return tag("li", large, tag("span", meaning), class_="long" * (len(text) > MAX_LARGE_FIGURE))
+
+    items = itertools.starmap(item, figures)
     return tag("ul", items, class_="figures", data_part="figures")
 
 
 def cards(charts: Sequence[Chart], others: str, shown: int = MAX_OPEN_CARDS) -> Content:
-    """Return charts side by side. Those after the first `shown` are folded away under the words `others`."""
-    first, rest = (tag("div", map(figure, part), class_="cards") for part in (charts[:shown], charts[shown:]))
-    folded = tag("details", tag("summary", f"{others} ({len(charts) - shown:,})"), rest)
-    return first if shown and charts else None, folded if len(charts) > shown else None
+    """Return charts in rows of two. Those after the first `shown` are folded away under the words `others`."""
+
+    def rows(some: Sequence[Chart]) -> list[Html]:
+        return [tag("div", map(figure, some[first : first + 2]), class_="cards") for first in range(0, len(some), 2)]
+
+    folded = tag("details", tag("summary", f"{others} ({len(charts) - shown:,})"), rows(charts[shown:]))
+    return rows(charts[:shown]), folded if len(charts) > shown else None
 
 
 class Section(NamedTuple):
@@ -63,7 +71,7 @@ class Section(NamedTuple):
         """Return the section. In print, its heading and its small print stay with whatever comes next."""
         parts = flattened(self.content)
         first = next((position for position, part in enumerate(parts) if not part.startswith('<p class="soft"')), 0)
-        first += bool(parts) and not parts[first].startswith(("<div", "<dl", "<table"))  # Those may fill pages.
+        first += bool(parts) and not parts[first].startswith(_MAY_FILL_PAGES)
         start = tag("div", tag("h2", self.heading), parts[:first], class_="together")
         return tag("section", start, parts[first:], id=self.anchor, data_part=self.name)
 

@@ -8,6 +8,8 @@ from .charts import Bar, BarChart, Chart, CurveChart, GridChart, GroupedBars, Se
 from .html import Content, Html, tag
 from .scales import Scale
 
+NARROW_AXIS_LETTERS = 20  # Of ticks with more, a narrow screen shows every second one.
+
 
 def left_and_width(scale: Scale, start: float, end: float) -> tuple[float, float]:
     """Return the left end and the width of the range between two values, in percent."""
@@ -25,7 +27,8 @@ def _track(*boxes: Content) -> Html:
 
 def _tick_labels(scale: Scale, kind: str = "ticks", side: str = "left") -> Html:
     labels = (tag("span", text, style=f"{side}:{scale.at(value):g}%") for value, text in scale.ticks)
-    return tag("span", labels, class_=kind, aria_hidden="true")
+    is_crowded = kind == "ticks" and sum(len(text) for _, text in scale.ticks) > NARROW_AXIS_LETTERS
+    return tag("span", labels, class_=kind + " crowded" * is_crowded, aria_hidden="true")
 
 
 def _rows_over_an_axis(items: Content, scale: Scale, kind: str) -> Html:

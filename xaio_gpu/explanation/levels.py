@@ -134,7 +134,7 @@ class _CodeMeans:
         if len(named) == 1:
             words = value_in_words(self.coding, self.labels[named[0]])
             return f"{words}, or rare" if len(group) > 1 else words
-        words = f"{len(group):,} more" if named else count_in_words(len(group), "rare value")
+        words = f"{len(group):,} others" if named else count_in_words(len(group), "rare value")
         if not has_sides:
             return words
         return f"{words}, higher" if self._means(group)[self.target] > 0 else f"{words}, lower"

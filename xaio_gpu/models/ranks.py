@@ -71,7 +71,7 @@ def disagreeing_methods(ranks: pd.DataFrame) -> dict[Hashable, list[str]]:
     return {feature: methods for feature, methods in found.items() if methods}
 
 
-def _likely_causes(ranks: pd.Series, why_left_out: str, stand_in: str) -> Iterator[str]:
+def _likely_causes(ranks: pd.Series, why_left_out: str, stand_in: Hashable | None) -> Iterator[str]:
     """Yield a sentence for each likely reason why other methods disagree with permutation about one feature."""
     above = {method for method in METHOD_NAMES if _is_far_ahead(ranks, method, "permutation")}
     below = {method for method in METHOD_NAMES if _is_far_ahead(ranks, "permutation", method)}
@@ -81,10 +81,12 @@ def _likely_causes(ranks: pd.Series, why_left_out: str, stand_in: str) -> Iterat
         yield "On held-out rows, the model loses less without it than without several others."
     if "impurity" in above:
         yield "Impurity is counted on the training rows, and favours a column of many values."
+    replaced = "other columns may stand in for it" if stand_in is None else f"{stand_in} can stand in for it"
     if "data_only" in above:
-        yield f"It does go with the outcome, so {stand_in} can stand in for it."
+        other_cause = ", or its effect is too small to change the score" if stand_in is None else ""
+        yield f"It does go with the outcome: {replaced}{other_cause}."
     elif "shap" in above:
-        yield f"It does move the model's output: {stand_in} can stand in for it, or it fits noise."
+        yield f"It does move the model's output: {replaced}, or it fits noise."
     if below & {"shap", "data_only"}:
         yield "The model cannot do without it, though it moves the average row less: no other column replaces it."
     elif below:
@@ -103,7 +105,7 @@ def disagreements(
     """
     paragraphs = []
     for (feature, feature_ranks), why in zip(ranks.iterrows(), why_left_out, strict=True):
-        if cause := " ".join(_likely_causes(feature_ranks, why, str(stand_ins.get(feature, "other columns")))):
+        if cause := " ".join(_likely_causes(feature_ranks, why, stand_ins.get(feature))):
             rank_list = list_in_words(
                 f"{_rank_text(rank)} by {METHOD_NAMES[method]}" for method, rank in feature_ranks.dropna().items()
             )

@@ -86,6 +86,9 @@ def study_opening(study: "Comparison", max_rows: int = 10) -> Content:
         components.lead(study.model_in_words, name="model"),
         components.key_figures(figures),
         components.lead(study.verdict, name="verdict"),
+        components.note(
+            "That score would be 1 for a perfect model. Held-out rows are those that it did not learn from."
+        ),
         figure(_ranks_chart(study, max_rows), name="study") if study.better_than_chance else None,
     )
 

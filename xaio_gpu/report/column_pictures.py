@@ -138,21 +138,23 @@ class Painter:
             ticks = [(at, phrase.split()[-1][: 5 if figures.cycle == "hour" else 3]) for at, phrase in phrases]
             x_scale = x_scale._replace(ticks=[tick for tick in ticks if x_scale.low <= tick[0] <= x_scale.high])
         step = APART * (x_scale.high - x_scale.low)
-        apart = [(x_scale.high + step * (1 + number), word[:8]) for number, word in enumerate(levels.words[joined:])]
+        shown = np.flatnonzero(levels.are_named)  # A mixture of rare values has no place on the axis.
+        names = [levels.words[level] for level in shown]
+        apart = [(x_scale.high + step * (1 + number), name[:8]) for number, name in enumerate(names[joined:])]
         if apart:
             x_scale = Scale(x_scale.low, apart[-1][0] + step / 4, [*x_scale.ticks, *apart])
-        series = [one._replace(tones=None) for one in self._series(levels, np.arange(count))]
+        series = [one._replace(tones=None) for one in self._series(levels, shown)]
         return CurveChart(
             title=title,
             note=note,
             positions=positions + [at for at, _ in apart],
             joined=joined,
-            names=levels.words,
+            names=names,
             series=series,
             x_scale=x_scale,
             scale=self._scale(series),
             origin=self.base,
-            rows=levels.rows.tolist(),
+            rows=levels.rows[shown].tolist(),
         )
 
     def picture(self, figures: CodeFigures, title: str, remark: str = "") -> Chart:

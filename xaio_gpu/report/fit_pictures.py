@@ -160,4 +160,4 @@ class FitPictures:
             means = self._means[MeansRequest(class_position, tuple(view.location for view in views))]
             codings = [(view.coding, view.cycle) for view in views]
             grids.append(interaction_grid(codings, means, self._findings.painter(class_position)))
-        return grids
+        return [grid for grid in grids if min(len(grid.row_names), len(grid.column_names)) > 1]

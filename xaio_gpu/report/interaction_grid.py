@@ -1,5 +1,6 @@
 """The grid of two columns that interact: the plain mean in each combination of a few of their values."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,9 +12,11 @@ from ..display.charts import GridCell, GridChart
 from ..display.theme import tone_of
 from ..encoding.codebook import Coding
 from ..explanation.levels import FeatureLevels, LevelDetail, merged_levels
+from ..reasons.conditions import ordered_codes
 from .column_pictures import MIN_CITED_ROWS, Painter
 
 MAX_LEVELS = (7, 4)  # down and across
+MORE_LABELS = 2  # than ranges of an amount, whose names are longer
 MIN_LEVEL_SHARE = 0.02  # of the rows
 _FIRST_OF_CYCLE = {"hour": "0", "weekday": "0 for Monday", "month": "0 for January"}
 
@@ -22,9 +25,8 @@ def _levels(coding: Coding, means: ValueMeans, axis: int, painter: Painter) -> F
     rows, weight_sum, total = (sums.sum(axis=1 - axis) for sums in (*means[:2], means.plain * means.weight_sum))
     min_rows = max(painter.min_rows, int(MIN_LEVEL_SHARE * rows.sum()))
     heights = total / nonzero_divisor(weight_sum) - painter.base
-    return merged_levels(
-        coding, rows, weight_sum, heights[None], LevelDetail(MAX_LEVELS[axis], min_rows, painter.min_rows)
-    )
+    max_levels = MAX_LEVELS[axis] + (0 if ordered_codes(coding).size else MORE_LABELS)
+    return merged_levels(coding, rows, weight_sum, heights[None], LevelDetail(max_levels, min_rows, painter.min_rows))
 
 
 def _comparison(names: Sequence[str], words: Sequence[str], plain: np.ndarray, painter: Painter) -> str:
@@ -54,6 +56,9 @@ def interaction_grid(columns: Sequence[tuple[Coding, str | None]], means: ValueM
     if painter.min_rows > 1:
         is_shown[rows > 0] = are_shown(rows[rows > 0], np.unravel_index(np.flatnonzero(rows), shape))
     plain = np.where(is_shown, total / nonzero_divisor(weight_sum), np.nan).reshape(shape)
+    named = np.ix_(down.are_named, across.are_named)  # A mixture of labels would tell the reader nothing.
+    plain, rows = plain[named], rows.reshape(shape)[named]
+    row_names, column_names = (list(itertools.compress(levels.words, levels.are_named)) for levels in (down, across))
     strongest = np.nanmax(np.abs(plain - painter.base), initial=0) or 1
 
     def cell(mean: float) -> GridCell:
@@ -68,15 +73,14 @@ def interaction_grid(columns: Sequence[tuple[Coding, str | None]], means: ValueM
         f"{name}, from {_FIRST_OF_CYCLE[cycle]}" if cycle else name
         for name, (_, cycle) in zip(names, columns, strict=True)
     ]
-    comparison = _comparison(
-        names, across.words, np.where(rows.reshape(shape) >= MIN_CITED_ROWS, plain, np.nan), painter
-    )
+    comparison = _comparison(names, column_names, np.where(rows >= MIN_CITED_ROWS, plain, np.nan), painter)
+    omission = "Some values are left out." if plain.shape != shape else ""
     return GridChart(
         title=" and ".join(names),
-        note=" ".join(filter(None, [f"{painter.subject} in each combination.", comparison])),
+        note=" ".join(filter(None, [f"{painter.subject} in each combination.", comparison, omission])),
         row_title=titles[0],
         column_title=titles[1],
-        row_names=down.words,
-        column_names=across.words,
+        row_names=row_names,
+        column_names=column_names,
         cells=[list(map(cell, line)) for line in plain.tolist()],
     )

@@ -138,9 +138,9 @@ class FitPage(DriverPage):
         table = clearest_and_extremes(table[table["conditions"].map(doubtful.isdisjoint).astype(bool)], MAX_SEGMENTS)
         if table.empty:
             return Section("segments", heading, tag("p", "No group of rows stands out by more than chance."))
-        return Section(
-            "segments", heading, figure(segment_chart(table, findings.form.mean_qualifier), with_title=False)
-        )
+        weighting = "" if fit.engine.weight_name is None else f", weighted by {fit.engine.weight_name}"
+        chart = segment_chart(table, findings.form.mean_qualifier + weighting)
+        return Section("segments", heading, figure(chart, with_title=False))
 
     def _answers_section(self, class_position: int) -> Section:
         """Return a list for each kind of answer. Columns that have the same reason are listed together."""
