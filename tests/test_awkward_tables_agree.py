@@ -1,5 +1,6 @@
 """One table has one answer: in memory or on Dask, fitted or new, whole or row by row, written out or counted."""
 
+import re
 from contextlib import nullcontext
 from functools import cache
 
@@ -195,7 +196,12 @@ def test_dask_fit_is_a_whole_fit(engine, target, tmp_path):
         explainer = fits[name] = Explainer(engine, tmp_path / name, 4).fit(table, target_cols=target, id_col="name")
         explainer.chance_level(2)
         explainer.report(tmp_path / name / "sample.html")
-        explainer.report(tmp_path / name / "chosen.html", ids=df["name"][[300, 2]])
+        explainer.report(tmp_path / name / "chosen.html", ids=df["name"][[300, 2]], df=df)
+        explainer.report(tmp_path / f"{name}.html", ids=df["name"][[300, 2]])
+    by_bins, by_own_values = (
+        re.findall(r'"cells":\["[^"]*","[^"]*"', (tmp_path / f"{name}.html").read_text()) for name in ("dask", "memory")
+    )
+    assert by_bins == by_own_values != []
     files = sorted(path.name for path in (tmp_path / "memory").iterdir())
     assert len(files) == 13
     for name in files:

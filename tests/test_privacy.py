@@ -135,14 +135,15 @@ def test_the_report_of_a_fit_that_holds_its_targets_does_not(rng, tmp_path):
     assert "9123" not in (tmp_path / "report.html").read_text("utf-8").replace(",", "")
 
 
-@pytest.mark.parametrize(("engine", "shown"), [("direct", "1 rare value"), ("LIDE", "lead, or rare")])
-def test_a_default_report_names_no_rare_value(rng, tmp_path, engine, shown):
+@pytest.mark.parametrize("engine", ["direct", "LIDE"])
+def test_a_default_report_names_no_rare_value_and_no_subtraction_gives_it(rng, tmp_path, engine):
     df = salaries(rng)[["title", "y"]].replace("head", "chief")
     df["y"] += 9000 * (df["title"] == "lead")
     Explainer(engine).fit(df, target_cols="y").report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "chief" not in page
-    assert f">{shown}<" in page
+    assert ">lead, or rare<" in page
+    assert "999 rows. Likely" not in page
 
 
 def data_of(path):

@@ -106,6 +106,21 @@ def test_near_copies_are_one_driver(page_of):
     assert {kind for kind, _ in answers_on(page).values()} == {MATTERS}
 
 
+@pytest.mark.parametrize("is_loaded", [False, True])
+def test_near_copies_that_cancel_out_count_for_what_is_left(is_loaded, visit, tmp_path):
+    rng = np.random.default_rng(4)
+    size = rng.normal(size=ROWS)
+    df = pd.DataFrame({name: size + rng.normal(size=ROWS) / 4 for name in ("long", "wide")})
+    df["y"] = 100 * (df["long"] - df["wide"]) + rng.normal(size=ROWS) * 5
+    explainer = Explainer().fit(df, target_cols="y")
+    together = np.abs(explainer.explain().values.sum(axis=1)).mean()
+    assert together < explainer.global_explainability["importance"].min() / 2
+    explainer.save(tmp_path / "fit")
+    (Explainer.load(tmp_path / "fit") if is_loaded else explainer).report(tmp_path / "page.html")
+    (figure,) = chart(part(visit(tmp_path / "page.html"), "ranking")).values()
+    assert number(figure) == pytest.approx(together, rel=0.03)
+
+
 def test_a_hundred_columns_make_a_short_page(page_of):
     rng = np.random.default_rng(5)
     df = pd.DataFrame(rng.integers(0, 3, (ROWS, 100))).add_prefix("x")
@@ -117,12 +132,14 @@ def test_a_hundred_columns_make_a_short_page(page_of):
     assert len(answers_on(page)) == 100
 
 
-def test_the_answers_follow_the_class(page_of):
+@pytest.mark.parametrize("plans", [3, 30])
+def test_the_answers_follow_the_class(plans, page_of):
     """The plan tells a from b, and nothing about c."""
-    rng = np.random.default_rng(8)
+    rng = np.random.default_rng(14)
     is_c = rng.random(len(DF)) < 0.2 + 0.3 * DF["fibre"]
-    y = np.where(is_c, "c", np.where((DF["plan"] == "pro") ^ (rng.random(len(DF)) < 0.2), "a", "b"))
-    page = page_of(DF[["plan", "fibre"]].assign(y=y))
+    plan = rng.integers(0, plans, len(DF))
+    y = np.where(is_c, "c", np.where((plan % 3 == 0) ^ (rng.random(len(DF)) < 0.2), "a", "b"))
+    page = page_of(DF[["fibre"]].assign(plan=[f"plan {n}" for n in plan], y=y))
     for label, kind in [("c", NO_DIFFERENCE), ("a", MATTERS)]:
         page.select_option("#class", label=f"y = {label}")
         assert answers_on(page)["plan"][0] == kind

@@ -164,7 +164,7 @@ def test_the_report(model, visit, tmp_path):
     finding = part(page, "finding").inner_text()
     assert f"chance of yes averages {rate:.1%} in these rows, against {rate:.1%} in the background" in finding
     assert "unused moves it not at all" in finding
-    assert MARKUP in part(page, "heatmap").inner_text()
+    assert MARKUP in part(page, "columns").inner_text()
     importance = explainer.explain(X).global_importance().set_index("feature")["importance"]
     bars = {name: number(figure) for name, figure in chart(part(page, "ranking")).items()}
     assert bars == pytest.approx((100 * importance[["income", "plan"]]).to_dict(), abs=0.5)

@@ -13,7 +13,7 @@ from xaio_gpu.models import importance_table, ranks
     [
         ("shap", [6, 5, 4, 3, 2, 1], "The methods agree"),
         ("impurity", [6, 5, 4, 3, 2, 9], "f: 6th by Permutation, 1st by Impurity, 6th by SHAP and 6th by Data only"),
-        ("data_only", [6, 5, 4, 3, 2, 9], "other columns can stand in"),
+        ("data_only", [6, 5, 4, 3, 2, 9], "b can stand in"),
         ("shap", [0.5, 5, 4, 3, 2, 1], "cannot do without it"),
         ("data_only", [np.nan, 5, 4, 3, 2, 1], "left it out (no room)"),
     ],
@@ -23,7 +23,9 @@ def test_disagreements(method, figures, said):
         feature=list("abcdef"), permutation_std=0
     )
     table[method] = figures
-    (sentence,) = ranks.disagreements(ranks.as_ranks(table, []), np.where(table[method].isna(), "no room", ""))
+    (sentence,) = ranks.disagreements(
+        ranks.as_ranks(table, []), np.where(table[method].isna(), "no room", ""), {"f": "b"}
+    )
     assert said in sentence
 
 

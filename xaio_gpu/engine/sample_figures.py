@@ -9,6 +9,7 @@ import numpy as np
 
 from ..backends import NUMPY
 from ..common.forking import cached_property
+from ..common.stats import nonzero_divisor
 from ..shapley.table_sum import TableSum
 from ..shapley.typical_rows import typical_rows
 from ..surrogate.families import find_families
@@ -22,6 +23,7 @@ class SavedFigures(NamedTuple):
     pair_importance: np.ndarray  # for each of `TableSum.pairs`, its mean absolute interaction
     typical_inputs: np.ndarray  # [input, row]: typical rows, which a report shows in place of real ones
     families: Sequence[Sequence[int]]  # the sets of near copies among the features, of which two or more have an effect
+    family_shares: np.ndarray  # [family, target]: the share of its members' importances that does not cancel out
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,17 @@ class SampleFigures:
         sharing = [family for family in members.values() if len(self.columns_with_effects.intersection(family)) > 1]
         return [[self.columns.index(position) for position in family] for family in sharing]
 
+    @cached_property
+    def family_shares(self) -> np.ndarray:
+        tables, records = self.tables, self.worths.size
+        shares = np.ones((len(self.families), len(tables.link_base)))
+        if self.families:
+            weighted = tables.solve(self.inputs, slice(0, records), NUMPY).values * self.sample.weights[:records]
+            for position, family in enumerate(self.families):
+                values = weighted[np.isin(tables.solved_features, family)]
+                shares[position] = np.abs(values.sum(axis=0)).sum(axis=1) / nonzero_divisor(np.abs(values).sum((0, 2)))
+        return shares
+
     def __reduce__(self) -> tuple[type[SavedFigures], tuple[object, ...]]:
         """Pickle the figures, and not the sample of raw values behind them."""
-        return SavedFigures, (self.pair_importance, self.typical_inputs, self.families)
+        return SavedFigures, (self.pair_importance, self.typical_inputs, self.families, self.family_shares)

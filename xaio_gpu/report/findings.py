@@ -3,6 +3,7 @@
 The report, the notebook display and the command all take their sentences from here.
 """
 
+import itertools
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ import pandas as pd
 
 from ..common.forking import cached_property
 from ..common.formatting import NumberFormat, count_in_words, list_in_words, share_in_words
+from ..common.stats import bonferroni_threshold, nonzero_divisor, normal_score
 from ..encoding.privacy import MIN_ROWS
 from ..encoding.target_form import TargetForm
 from ..engine.table_engine import TableEngine
@@ -22,6 +24,8 @@ from ..selection.preparation import OUTLIERS_CAPPED
 from .column_pictures import LIKE_FOR_LIKE, OWN_SHARE, Painter
 from .drivers import MAX_LEVELS, Driver, DriverFindings
 
+CLASS_RISK = 0.05  # of citing a feature for a class that it does not move
+MAX_CURVE_FREEDOM = 9  # The effects of an amount are smoothed, so they hold no more noise than so many values.
 RARE_EVENT_RATE = 0.1  # If a class is rarer, the area under the ROC curve is given beside the fidelity.
 
 
@@ -61,23 +65,25 @@ class Findings(DriverFindings):
     def within_chance_for(self, class_position: int) -> list[Hashable]:
         """Return the explained features whose importance for one class could be noise.
 
-        With three classes or more, a feature may bear on just some of them. It then counts for a class only if its
-        mean absolute value there exceeds its chance level times that class's √(p(1 − p)), over the mean of that root
-        among the classes. That allows for a class's noise, which grows with its own spread.
+        With three classes or more, a feature may bear on just some of them. Its effects on the others are then learnt
+        along with those, noise and all. So, except in the class that it moves most, its effects must also pass a χ²
+        test against the class's own variance p(1 − p).
         """
-        table = self._chance_levels
-        if table is None or len(self.form.names) <= 2:
+        if self._chance_levels is None or len(self.form.names) <= 2:
             return self.within_chance
-        tables = self.fit.global_tables
-        rates = self.fit.engine.base_values
-        spreads = np.sqrt(np.abs(rates * (1 - rates)))
-        importances = dict(zip(tables.feature_names, tables.summary.mean_absolute[class_position], strict=True))
-        thresholds = table["chance_level"] * spreads[class_position] / spreads.mean()
-        return [
-            name
-            for name, threshold in zip(table["feature"], thresholds, strict=True)
-            if name in self.within_chance or importances[name] <= threshold
+        tables, engine = self.fit.global_tables, self.fit.engine
+        variances = nonzero_divisor(np.abs(engine.base_values * (1 - engine.base_values)))
+        mean_squares = math.pi / 2 * tables.summary.mean_absolute**2  # as [class, feature], if they are normal
+        chi_squares = engine.rows * mean_squares / variances[:, None]
+        freedom = [
+            min(np.count_nonzero(rows) - 1, MAX_CURVE_FREEDOM if coding.amount_codes.size else math.inf)
+            for coding, rows in zip(engine.codebook, tables.summary.frequency, strict=True)
         ]
+        is_clear = normal_score(chi_squares[class_position], np.array(freedom)) > bonferroni_threshold(CLASS_RISK)
+        is_clear |= chi_squares.argmax(axis=0) == class_position
+        clear = set(itertools.compress(tables.feature_names, is_clear))
+        clear = clear.union(*(family for family in self.fit.families() if not clear.isdisjoint(family)))
+        return [name for name in self._chance_levels["feature"] if name not in clear or name in self.within_chance]
 
     @property
     def beats_chance(self) -> bool:
@@ -123,19 +129,24 @@ class Findings(DriverFindings):
     def _drivers_by_class(self) -> dict[int, list[Driver]]:
         return {}
 
+    def _family_share(self, family: int, class_position: int) -> float:
+        """Return the share of some near copies' importances that is left when their values are added, row by row."""
+        engine = self.fit.engine
+        assert isinstance(engine, TableEngine)
+        return float(engine.figures.family_shares[family, 0 if self.form.mirrored else class_position])
+
     def drivers(self, class_position: int) -> list[Driver]:
         """Return `single_drivers`, with each family of near copies as one, under the name of its strongest."""
         if class_position not in self._drivers_by_class:
-            family_of = {name: tuple(family) for family in self.fit.families() for name in family}
-            merged: dict[Hashable, Driver] = {}
-            for driver in self.single_drivers(class_position):
-                key = family_of.get(driver.name, (driver.name,))
-                if leader := merged.get(key):
-                    merged[key] = leader._replace(
-                        importance=leader.importance + driver.importance, copies=(*leader.copies, driver.name)
+            merged = {driver.name: driver for driver in self.single_drivers(class_position)}
+            for position, family in enumerate(self.fit.families()):
+                members = [merged.pop(name) for name in list(merged) if name in family]
+                if members:
+                    share = self._family_share(position, class_position) if len(members) > 1 else 1
+                    merged[members[0].name] = members[0]._replace(
+                        importance=share * sum(member.importance for member in members),
+                        copies=tuple(member.name for member in members[1:]),
                     )
-                else:
-                    merged[key] = driver
             self._drivers_by_class[class_position] = sorted(
                 merged.values(), key=lambda one: -np.float32(one.importance)
             )

@@ -57,6 +57,7 @@ def describe_tables(engine: TableEngine) -> tuple[Json, Arrays]:
         "level_rows": _joined(engine.level_rows, np.int64),
         "level_mass": _joined(engine.level_weight_sum, np.int64),
         "pair_sizes": engine.figures.pair_importance,
+        "family_shares": engine.figures.family_shares,
         "examples": engine.figures.typical_inputs,
     }
     return {"tables": entry}, arrays
@@ -106,6 +107,8 @@ def read_tables(
         level_rows=[cursor.take("level_rows", coding.labels.size) for coding in codebook],
         level_weight_sum=[cursor.take("level_mass", coding.labels.size) for coding in codebook],
         mean_deviation=tables_entry["spread"],
-        figures=SavedFigures(arrays["pair_sizes"], arrays["examples"], tables_entry["families"]),
+        figures=SavedFigures(
+            arrays["pair_sizes"], arrays["examples"], tables_entry["families"], arrays["family_shares"]
+        ),
         is_formula=tables_entry["exact"],
     )

@@ -1,7 +1,7 @@
 """The report of a fit: what drives the target, for a reader who has never heard of Shapley values."""
 
 import itertools
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from ...display.charts import Chart
 from ...display.components import Section
 from ...display.html import Content, tag
 from ...display.html_charts import figure
+from ...encoding.privacy import MIN_ROWS
 from ...explanation.explanation import Explanation
 from ...models import study_display
 from ...models.comparison import Comparison
@@ -122,6 +123,13 @@ class FitPage(DriverPage):
             )
             yield Section("minor", "Which columns add little?", [note, cards])
 
+    def _singles_out(self, conditions: Collection[Hashable]) -> bool:
+        """Return whether a segment, set against its one column's picture, would tell a few rare rows' outcomes."""
+        rows_of = {coding.name: rows for coding, rows, _ in self.findings.fit.engine.watched}
+        if len(conditions) > 1 or not self.findings.hides_rare_values:
+            return False
+        return any(0 < rows[rows < MIN_ROWS].sum() < MIN_ROWS for name, rows in rows_of.items() if name in conditions)
+
     def _segments_section(self, class_position: int) -> Section:
         """Return the section on segments, without those that depend on a feature whose effect is within chance."""
         findings = self.findings
@@ -135,7 +143,8 @@ class FitPage(DriverPage):
             fit, self.hardware, target, "both", MAX_CONDITIONS, DEFAULT_MIN_ROWS, SEARCHED_SEGMENTS, effort
         )
         doubtful = set(findings.within_chance_for(class_position)) - fit.engine.unused_columns
-        table = clearest_and_extremes(table[table["conditions"].map(doubtful.isdisjoint).astype(bool)], MAX_SEGMENTS)
+        is_shown = [doubtful.isdisjoint(one) and not self._singles_out(one) for one in table["conditions"]]
+        table = clearest_and_extremes(table.loc[is_shown], MAX_SEGMENTS)
         if table.empty:
             return Section("segments", heading, tag("p", "No group of rows stands out by more than chance."))
         weighting = "" if fit.engine.weight_name is None else f", weighted by {fit.engine.weight_name}"
