@@ -180,3 +180,15 @@ def test_the_highest_segment_is_listed_however_small_and_the_bars_have_an_axis(p
     assert len(figures) == 5
     assert "vip is True" in max(figures, key=figures.get)
     assert segments.locator(".ticks span").count() > 1
+
+
+def test_each_of_two_classes_has_its_own_rates_in_the_segments(page_of):
+    df = DF[["fibre"]].assign(y=DF["churn"].map({"yes": "red", "no": "green"}))
+    page = page_of(df)
+    for label in ("red", "green"):
+        page.select_option("#class", label=f"y = {label}")
+        ((where, figure),) = chart(part(page, "segments")).items()
+        rate = (df["y"] == label)[df["fibre"] == where.endswith("True")].mean()
+        assert figure == f"{rate:.1%}"
+        low, high = map(float, re.search(r"range: (.*)% to (.*)%", part(page, "segments").inner_text()).groups())
+        assert low < 100 * rate < high

@@ -17,6 +17,12 @@ def clearest_and_extremes(table: pd.DataFrame, count: int) -> pd.DataFrame:
     return table.loc[sorted(list(dict.fromkeys([*extremes, *table.index]))[:count])]
 
 
+def for_other_class(table: pd.DataFrame, title: str) -> pd.DataFrame:
+    """Return what the chart needs of some segments, for the other of two classes, which has this title."""
+    rates = {name: 1 - table[name] for name in ("mean", "plain_mean", "overall")}
+    return table.assign(**rates, low=1 - table["high"], high=1 - table["low"], title=title)
+
+
 def segment_chart(table: pd.DataFrame, mean_qualifier: str = "overall") -> BarChart:
     """Return a chart with a bar from the overall figure to each segment's. The table must have some rows."""
     is_gap = "contribution" in table

@@ -5,8 +5,10 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from ...analyses.segments.fit_segments import find_segments
-from ...analyses.segments.segment_chart import clearest_and_extremes, segment_chart
+from ...analyses.segments.segment_chart import clearest_and_extremes, for_other_class, segment_chart
 from ...analyses.segments.segment_table import DEFAULT_MIN_ROWS
 from ...backends import Hardware
 from ...common.forking import cached_property
@@ -130,13 +132,10 @@ class FitPage(DriverPage):
             return False
         return any(0 < rows[rows < MIN_ROWS].sum() < MIN_ROWS for name, rows in rows_of.items() if name in conditions)
 
-    def _segments_section(self, class_position: int) -> Section:
-        """Return the section on segments, without those that depend on a feature whose effect is within chance."""
+    def _search(self, class_position: int) -> pd.DataFrame:
+        """Return one class's segments to show. None depends on a feature whose effect is within chance."""
         findings = self.findings
         fit = findings.fit
-        heading = f"Where does {findings.form.title(class_position)} stand out?"
-        if fit.fitted_rows is None:
-            return Section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
         effort = SEARCH_EFFORT / findings.form.solved_classes
         target = findings.form.names[class_position]
         table = find_segments(
@@ -144,7 +143,28 @@ class FitPage(DriverPage):
         )
         doubtful = set(findings.within_chance_for(class_position)) - fit.engine.unused_columns
         is_shown = [doubtful.isdisjoint(one) and not self._singles_out(one) for one in table["conditions"]]
-        table = clearest_and_extremes(table.loc[is_shown], MAX_SEGMENTS)
+        return clearest_and_extremes(table.loc[is_shown], MAX_SEGMENTS)
+
+    @cached_property
+    def _first_segments(self) -> pd.DataFrame:
+        return self._search(self.findings.default_class)
+
+    def _segments(self, class_position: int) -> pd.DataFrame:
+        """Return one class's segments. Two classes have the same ones, so they need only one search."""
+        form = self.findings.form
+        if class_position == self.findings.default_class:
+            return self._first_segments
+        if form.mirrored:
+            return for_other_class(self._first_segments, form.title(class_position))
+        return self._search(class_position)
+
+    def _segments_section(self, class_position: int) -> Section:
+        findings = self.findings
+        fit = findings.fit
+        heading = f"Where does {findings.form.title(class_position)} stand out?"
+        if fit.fitted_rows is None:
+            return Section("segments", heading, tag("p", "A saved fit holds no outcomes, so it cannot say."))
+        table = self._segments(class_position)
         if table.empty:
             return Section("segments", heading, tag("p", "No group of rows stands out by more than chance."))
         weighting = "" if fit.engine.weight_name is None else f", weighted by {fit.engine.weight_name}"
