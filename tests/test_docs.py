@@ -106,4 +106,10 @@ def test_a_page_has_a_title_and_its_links_lead_somewhere(page):
 def test_tutorial_notebook(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     notebook = run_notebook(ROOT / "docs" / "tutorial.ipynb", tmp_path)
-    assert sum("image/png" in out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", [])) >= 4
+    shipped = json.loads((ROOT / "docs" / "tutorial.ipynb").read_text("utf-8"))
+
+    def kinds_of_output(notebook):
+        return [[set(out.get("data", ())) for out in cell.get("outputs", [])] for cell in notebook["cells"]]
+
+    assert kinds_of_output(notebook) == kinds_of_output(shipped)
+    assert sum("image/png" in kinds for cell in kinds_of_output(notebook) for kinds in cell) >= 3

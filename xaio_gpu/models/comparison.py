@@ -57,7 +57,7 @@ class Comparison:
     def model_in_words(self) -> str:
         """A sentence on whose model was measured."""
         if self._is_own_forest:
-            return "The model is a random forest of our own, trained on part of this table. It is none that you use."
+            return "The model is a random forest of our own, trained on part of this table. It is not one that you use."
         return f"The model is your {type(final_estimator(self.model)).__name__}."
 
     def _repr_html_(self) -> str:

@@ -95,7 +95,9 @@ def _draw_curve_chart(chart: CurveChart, ax: Axes | None) -> Axes:
     span = chart.scale.high - chart.scale.low
     floor = chart.scale.low - span * (HISTOGRAM_HEIGHT + 0.04)
     for (left, right), density in zip(chart.extents, chart.densities, strict=False):
-        ax.bar(left, density * span * HISTOGRAM_HEIGHT, right - left, floor, align="edge", color=FAINT)
+        ax.bar(
+            left, density * span * HISTOGRAM_HEIGHT, right - left, floor, align="edge", color=FAINT, ec=FAINT, lw=1.5
+        )
     if chart.origin is not None:
         ax.axhline(chart.origin, color=GREY, linestyle="--", linewidth=0.9)
     ax.set(xlim=chart.x_scale[:2], ylim=(floor, chart.scale.high + 0.04 * span))
