@@ -11,7 +11,9 @@ from .test_report import DF, STONES
 
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory):
-    paths = {name: tmp_path_factory.mktemp(name) / "page.html" for name in ("cut", "churn", "gap", "drift", "audit")}
+    names = "cut", "churn", "billions", "gap", "drift", "audit"
+    paths = {name: tmp_path_factory.mktemp(name) / "page.html" for name in names}
+    Explainer().fit(STONES.assign(price=STONES["price"] * 1e6), target_cols="price").report(paths["billions"])
     Explainer().fit(STONES, target_cols="cut").report(paths["cut"], rows=40)
     explainer = Explainer().fit(DF, target_cols="churn")
     explainer.report(paths["churn"])
@@ -98,3 +100,5 @@ def test_a_phone_cuts_nothing_and_breaks_no_key_figure(window, pages):
                 return range.getClientRects().length;
             })""")
         assert set(lines) <= {1}
+        overflows = "() => [...document.querySelectorAll('.figure')].some((one) => one.scrollWidth > one.clientWidth)"
+        assert not window.run(overflows)

@@ -75,6 +75,25 @@ def test_a_fit_is_told_in_a_readers_words(page_of):
     assert ">50K" in part(page_of("explain in.csv --target y --report-rows 5", df), "finding").inner_text()
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_period_of_a_few_rows_keeps_its_outcomes(rows, page_of):
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2024-01-01", "2024-05-31")
+    days = pd.Series([*days[days.month != 3].repeat(5), *["2024-03-14"] * rows], dtype="M8[s]")
+    df = pd.DataFrame({"day": days, "y": rng.normal(500, 50, len(days)).round() + 7000 * (days.dt.month == 3)})
+    text = page_of("gap in.csv --target y --by day --between month", df).text_content("main")
+    assert "2024-03" in text
+    assert not re.search(r"[67],\d{3}\b", text)
+
+
+def test_drift_by_group_does_not_chart_the_grouping_column(page_of):
+    df = shipments(1)
+    Explainer().fit(df, target_cols="y").save("fit")
+    names = list(chart(part(page_of("drift fit in.csv --by carrier", df), "shifts")))
+    assert names
+    assert not [name for name in names if name.endswith("carrier")]
+
+
 def test_a_gap_of_a_few_rows_gets_no_page(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shipments(0, 400).assign(month=["May"] * 397 + ["June"] * 3).to_csv("in.csv", index=False)

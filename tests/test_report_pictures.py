@@ -192,3 +192,47 @@ def test_each_of_two_classes_has_its_own_rates_in_the_segments(page_of):
         assert figure == f"{rate:.1%}"
         low, high = map(float, re.search(r"range: (.*)% to (.*)%", part(page, "segments").inner_text()).groups())
         assert low < 100 * rate < high
+
+
+def test_averages_with_wild_values_cut_back_are_never_called_plain(page_of):
+    df = STONES[["table"]].assign(y=STONES["price"].mask(STONES.index == 0, 1e9))
+    page = page_of(df)
+    assert "trimmed average y" in part(page, "figures").inner_text()
+    assert "trimmed average of y" in picture(page, "table").inner_text()
+    assert "plain" not in part(page, "columns").inner_text().lower()
+
+
+def test_a_label_that_hides_a_rare_one_is_still_compared(page_of):
+    df = pd.DataFrame({"shop": ["lone", *["a"] * 300, *["b"] * 400, *["c"] * 500]})
+    df["y"] = 50 * (df["shop"] == "a") + np.random.default_rng(0).normal(size=len(df))
+    assert "where shop is a, or rare, against" in picture(page_of(df), "shop").inner_text()
+
+
+def by_the_hour():
+    """On Monday to Friday there is a peak at 8, and a festival lifts ten days."""
+    df = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=ROWS, freq="h")})
+    clock = df["time"].dt
+    peak = (clock.hour == 8) & (clock.day_of_week < 5)
+    noise = np.random.default_rng(0).normal(size=ROWS) * 30
+    return df.assign(y=500 + 900 * peak + 300 * df.index.isin(range(4800, 5040)) + df.index / 50 + noise)
+
+
+def test_evenly_spread_rows_have_a_flat_histogram(page_of):
+    bars = picture(page_of(by_the_hour()), "time").locator(".stretches i")
+    heights = bars.evaluate_all("all => all.map((one) => Number(one.style.getPropertyValue('--rows')))")
+    assert min(heights) > 0.8
+
+
+def test_a_grid_names_each_weekday(page_of):
+    df = by_the_hour()
+    df = df.assign(hour=df["time"].dt.hour, time=df["time"].dt.normalize())
+    grid = part(page_of(df), "pairs").locator("table", has_text="weekday")
+    assert {"Fri", "Sat"} <= set(grid.locator("th").all_text_contents())
+
+
+def test_infinities_do_not_break_a_curve(page_of):
+    x = np.random.default_rng(0).normal(size=3000)
+    page = page_of(pd.DataFrame({"x": np.where(np.abs(x) > 2, x * np.inf, x), "y": x}))
+    means = [number(plain) for plain, _, _ in points(picture(page, "x")).values()]
+    assert means == sorted(means)
+    assert not re.search("nan|inf", picture(page, "x").locator("path.grey").get_attribute("d"))

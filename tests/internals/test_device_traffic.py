@@ -164,11 +164,11 @@ def test_segments_and_gaps_have_the_bits_of_the_cpu_and_compile_no_module(
 
 
 def test_the_segments_of_lide_are_counted_on_the_device(device, counts):
-    columns = table_with_a_segment(10_000, "two classes")
+    columns = table_with_a_segment(40_000, "two classes")
     explainer = Explainer("LIDE", backend="cuda").fit(upload(device, columns), None, "y")
     before = counts["d2h_bytes"]
     segments = explainer.segments()
-    assert 0 < counts["d2h_bytes"] - before < 10_000 / 2
+    assert 0 < counts["d2h_bytes"] - before < 40_000 / 4
     expected = Explainer("LIDE", backend="cpu").fit(columns, None, "y").segments()
     pd.testing.assert_frame_equal(segments, expected, check_exact=True)
 

@@ -91,6 +91,7 @@ class NumberFormat(NamedTuple):
 
 def share_in_words(share: float) -> str:
     """Return a share as a percentage, such as "38%" or "2.5%". Only exactly 0 and 1 give "0%" and "100%"."""
+    share = round(share, 12)  # Shares that were added up can miss 1 by a rounding error.
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "under 0.1%" if share < 0.5 else "over 99.9%"
     decimals = 1 if 0 < share < 0.095 or 0.99 < share < 1 else 0

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .scales import Scale, number_scale
 
+NARROWEST_BAR = 0.01  # of a histogram, as a share of the axis, so that one common value does not flatten the rest
 TOTAL = "total"  # the tone of a waterfall's totals, which are marks and not bars
 
 
@@ -82,18 +83,22 @@ class CurveChart(Chart):
     scale: Scale
     origin: float | None = None  # drawn as a dashed line
     rows: Sequence[float] = ()  # at each point
+    ranges: Sequence[tuple[float, float]] = ()  # on the axis, of each point's rows
 
     @property
     def extents(self) -> list[tuple[float, float]]:
-        """The stretch of the axis that belongs to each point, which reaches halfway to its neighbours."""
+        """The stretch of the axis that belongs to each point: its range, or else halfway to its neighbours."""
+        if self.ranges:
+            return list(self.ranges)
         borders = [(left + right) / 2 for left, right in itertools.pairwise(self.positions)]
         return list(zip([self.x_scale.low, *borders], [*borders, self.x_scale.high], strict=True))
 
     @property
     def densities(self) -> list[float]:
         """The height of each point's bar in the histogram, of which the tallest is 1."""
-        widths = (right - left for left, right in self.extents)
-        heights = [rows / width if width else 0 for rows, width in zip(self.rows, widths, strict=False)]
+        least = NARROWEST_BAR * (self.x_scale.high - self.x_scale.low)
+        widths = (max(right - left, least) for left, right in self.extents)
+        heights = [rows / width for rows, width in zip(self.rows, widths, strict=False)]
         return [height / max(heights) for height in heights]
 
 

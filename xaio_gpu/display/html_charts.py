@@ -1,7 +1,7 @@
 """Charts as HTML. All their words and figures are text, so they can be read on a phone, aloud and without colours."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..common.formatting import count_in_words
 from .charts import Bar, BarChart, Chart, CurveChart, GridChart, GroupedBars, Series
@@ -31,11 +31,18 @@ def _tick_labels(scale: Scale, kind: str = "ticks", side: str = "left") -> Html:
     return tag("span", labels, class_=kind + " crowded" * is_crowded, aria_hidden="true")
 
 
-def _rows_over_an_axis(items: Content, scale: Scale, kind: str) -> Html:
+def _room_for(texts: Iterable[str]) -> str:
+    """Return the style that makes room for the longest of some figures."""
+    return f"--letters:{max(map(len, texts), default=0)}"
+
+
+def _rows_over_an_axis(items: Content, figures: Iterable[str], scale: Scale, kind: str) -> Html:
     """Return the rows of a bar chart, with grid lines behind their tracks and the ticks below."""
     first, second = ([scale.at(value) for value, _ in scale.ticks] + [200, 400])[:2]
     axis = tag("li", _tick_labels(scale), class_="axis", aria_hidden="true")
-    return tag("ul", items, axis, class_=kind, style=f"--first:{first:g}%;--step:{second - first:g}%")
+    return tag(
+        "ul", items, axis, class_=kind, style=f"--first:{first:g}%;--step:{second - first:g}%;{_room_for(figures)}"
+    )
 
 
 def _bar_chart(chart: BarChart) -> Html:
@@ -56,7 +63,7 @@ def _bar_chart(chart: BarChart) -> Html:
             class_="part" if bar.is_part else "total" if bar.tone == "total" else "",
         )
 
-    return _rows_over_an_axis(map(item, chart.bars), scale, "chart")
+    return _rows_over_an_axis(map(item, chart.bars), (bar.figure for bar in chart.bars), scale, "chart")
 
 
 def _legend(series: Sequence[Series], *others: Content) -> Html:
@@ -77,7 +84,8 @@ def _grouped_bars(chart: GroupedBars) -> Content:
         return tag("li", label, (bar(series, position) for series in chart.series))
 
     items = (item(*pair) for pair in enumerate(chart.names))
-    return _legend(chart.series), _rows_over_an_axis(items, chart.scale, "grouped")
+    figures = (text for series in chart.series for text in series.figures)
+    return _legend(chart.series), _rows_over_an_axis(items, figures, chart.scale, "grouped")
 
 
 def _line(chart: CurveChart, series: Series) -> Html:
@@ -113,7 +121,8 @@ def _curve_chart(chart: CurveChart) -> Content:
     stretches = tag("span", (stretch(*pair) for pair in enumerate(densities)), class_="stretches", role="list")
     rows_key = tag("span", tag("i", class_="faint"), "Where the rows lie") if chart.rows else None
     parts = _tick_labels(chart.scale, "levels", "bottom"), drawing, stretches, _tick_labels(chart.x_scale)
-    return _legend(chart.series, rows_key), tag("div", parts, class_="curve")
+    room = _room_for(text for _, text in chart.scale.ticks)
+    return _legend(chart.series, rows_key), tag("div", parts, class_="curve", style=room)
 
 
 def _grid_chart(chart: GridChart) -> Html:

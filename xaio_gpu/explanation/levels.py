@@ -37,7 +37,8 @@ class FeatureLevels(NamedTuple):
     means: np.ndarray  # [target, level]: the signed mean importance
     level_of_code: np.ndarray  # [code]: its level
     words: list[str]  # [level]: the words for it in a sentence
-    are_named: list[bool]  # [level]: whether its words can follow "is", which those of merged labels cannot
+    are_named: list[bool]  # [level]: whether its words can follow "is", which those of several merged labels cannot
+    are_pure: list[bool]  # [level]: whether it is one label or one run of amounts, with no rare values mixed in
     amount_levels: int  # the number of levels, at the start, that are amounts
 
 
@@ -161,7 +162,8 @@ class _CodeMeans:
             means=np.stack(list(map(self._means, groups)), axis=1),
             level_of_code=level_of_code,
             words=words,
-            are_named=[group not in merged for group in groups],
+            are_named=[group not in merged or sum(map(self._may_be_named, group)) == 1 for group in groups],
+            are_pure=[group not in merged for group in groups],
             amount_levels=len(runs),
         )
 

@@ -22,6 +22,7 @@ ROWS_PER_BIN = 40  # on average, so that a small table's curve is not all noise
 MIN_BIN_SHARE = 0.01  # of the rows
 MIN_CITED_ROWS = 30  # of a value in a sentence, if any two have so many
 MAX_NEGLIGIBLE_SHARE = 0.05  # of a plain difference
+MAX_OPEN_STRETCH = 4  # the width of the first or the last bin, over that of its neighbour
 APART = 0.16  # the distance of a point such as that for missing values, as a share of the axis
 LIKE_FOR_LIKE = "Like for like"
 OWN_SHARE = "This column's share"  # where columns that go together share their credit
@@ -39,18 +40,36 @@ class CodeFigures(NamedTuple):
     cycle: str | None = None  # if the codes are a timestamp's hours, weekdays or months
 
 
-def _code_positions(coding: Coding) -> np.ndarray:
-    """Return where each code of an amount lies on the real axis. A bin lies at its middle."""
+def short_names(cycle: str) -> list[str]:
+    """Return a name such as "Mon" or "08:00" for each level of a calendar cycle."""
+    return [phrase.split()[-1][: 5 if cycle == "hour" else 3] for phrase in CYCLES[cycle].phrases]
+
+
+class _Places(NamedTuple):
+    """Where each of an amount's codes lies on the real axis, in their order."""
+
+    middles: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+
+
+def _places(coding: Coding, rows: np.ndarray) -> _Places:
+    """Return the places of single amounts or of bins. An open bin is taken to be about as dense as its neighbour."""
+    codes = ordered_codes(coding)
+    amounts = coding.amounts[codes]
     if coding.edges is None:
-        return coding.amounts
-    edges = np.array([edge.value for edge in coding.edges if math.isfinite(edge.value)] or [0.0])
-    widths = np.diff(edges) if edges.size > 1 else np.ones(1)
-    middles = np.concatenate([[edges[0] - widths[0] / 2], (edges[1:] + edges[:-1]) / 2, [edges[-1] + widths[-1] / 2]])
-    if (edges == np.rint(edges)).all() and (widths == 1).any():  # The bin from 8 to under 9 holds just 8.
-        middles = np.maximum(middles - 0.5, np.append(-np.inf, edges))
-    if edges[0] > 0:  # The first bin is open, but such amounts are seldom below 0.
-        middles[0] = max(middles[0], 0)
-    return np.append(middles, np.nan)[np.nan_to_num(np.minimum(coding.amounts, edges.size), nan=-1).astype(int)]
+        gaps = np.diff(amounts)
+        return _Places(amounts, amounts - np.append(gaps[0], gaps) / 2, amounts + np.append(gaps, gaps[-1]) / 2)
+    edges = np.array([edge.value for edge in coding.edges])
+    edges = edges.clip(*np.sort(edges[np.isfinite(edges)])[[0, -1]])
+    floor = 0 if edges[0] > 0 or (edges[0] == 0 and coding.edges[0].above) else -math.inf  # Few such are below 0.
+    if (edges == np.rint(edges)).all() and (np.diff(edges) == 1).any():  # The bin from 8 to under 9 holds just 8.
+        edges, floor = edges + [edge.above for edge in coding.edges] - 0.5, floor - 0.5
+    stretches = np.minimum(rows[codes[[0, -1]]] / np.maximum(rows[codes[[1, -2]]], 1), MAX_OPEN_STRETCH)
+    first, last = np.diff(edges)[[0, -1]] * stretches
+    borders = np.concatenate([[max(edges[0] - first, floor)], edges, [edges[-1] + last]])
+    bins = amounts.astype(int)
+    return _Places((borders[bins] + borders[bins + 1]) / 2, borders[bins], borders[bins + 1])
 
 
 @dataclass(frozen=True)
@@ -128,17 +147,17 @@ class Painter:
         return number_scale(values, is_chance=self.number_format.is_chance, min_span=self.min_span)
 
     def _curve(self, title: str, note: str, figures: CodeFigures, levels: FeatureLevels) -> CurveChart:
-        joined, count = levels.amount_levels, levels.rows.size
-        by_code = np.nan_to_num(_code_positions(figures.coding)) * figures.rows
-        positions = (np.bincount(levels.level_of_code, by_code, count) / levels.rows)[:joined].tolist()
-        ends = 1.5 * positions[0] - positions[1] / 2, 1.5 * positions[-1] - positions[-2] / 2
-        x_scale = amount_scale(ends, str(figures.coding.unit))
+        joined = levels.amount_levels
+        codes, places = ordered_codes(figures.coding), _places(figures.coding, figures.rows)
+        runs = [(levels.level_of_code[codes] == level) & (figures.rows[codes] > 0) for level in range(joined)]
+        positions = [float(np.average(places.middles[run], weights=figures.rows[codes][run])) for run in runs]
+        extents = [(float(places.lows[run][0]), float(places.highs[run][-1])) for run in runs]
+        x_scale = amount_scale([extents[0][0], extents[-1][1]], str(figures.coding.unit))
         if figures.cycle:
-            phrases = list(enumerate(CYCLES[figures.cycle].phrases))[:: _CYCLE_TICKS[figures.cycle]]
-            ticks = [(at, phrase.split()[-1][: 5 if figures.cycle == "hour" else 3]) for at, phrase in phrases]
+            ticks = list(enumerate(short_names(figures.cycle)))[:: _CYCLE_TICKS[figures.cycle]]
             x_scale = x_scale._replace(ticks=[tick for tick in ticks if x_scale.low <= tick[0] <= x_scale.high])
         step = APART * (x_scale.high - x_scale.low)
-        shown = np.flatnonzero(levels.are_named)  # A mixture of rare values has no place on the axis.
+        shown = np.flatnonzero(levels.are_pure)  # A mixture of rare values has no place on the axis.
         names = [levels.words[level] for level in shown]
         apart = [(x_scale.high + step * (1 + number), name[:8]) for number, name in enumerate(names[joined:])]
         if apart:
@@ -149,6 +168,7 @@ class Painter:
             note=note,
             positions=positions + [at for at, _ in apart],
             joined=joined,
+            ranges=extents + [(at - step / 4, at + step / 4) for at, _ in apart],
             names=names,
             series=series,
             x_scale=x_scale,

@@ -160,13 +160,21 @@ class Findings(DriverFindings):
     def _shares_credit(self) -> bool:
         return self.fit.settings.engine_name != "direct"
 
+    @property
+    def _mean_name(self) -> str:
+        """What the target's means are called. Where wild values were cut back, they are not plain averages."""
+        return "rate" if self.number_format.is_chance else "trimmed average" if self.form.is_capped else "average"
+
+    @property
+    def _plain_name(self) -> str:
+        return self._mean_name if self.form.is_capped else f"plain {self._mean_name}"
+
     def painter(self, class_position: int) -> Painter:
-        figure = "rate" if self.number_format.is_chance else "average"
         return Painter(
-            subject=f"The {figure} of {self.form.title(class_position)}",
+            subject=f"The {self._mean_name} of {self.form.title(class_position)}",
             base=float(self.base_values[class_position]),
             number_format=self.number_format,
-            plain_name=f"Plain {figure}",
+            plain_name=self._plain_name.capitalize(),
             effect_name=OWN_SHARE if self._shares_credit else LIKE_FOR_LIKE,
             min_rows=self._min_named_rows,
             min_span=float(self.fit.global_tables.summary.mean_absolute[class_position].max()),
@@ -179,7 +187,8 @@ class Findings(DriverFindings):
             effect = f"“{OWN_SHARE}” is how much of the difference this column is credited with{unit}."
         if self.fit.fitted_rows is None:
             return f"{effect} A saved fit holds no outcomes, so the plain figures are not shown."
-        return f"Grey is the plain {'rate' if self.number_format.is_chance else 'average'} at each value. {effect}"
+        trimming = ", with a few wild values cut back" if self.form.is_capped else ""
+        return f"Grey is the {self._plain_name} at each value{trimming}. {effect}"
 
     def key_figures(self, class_position: int) -> list[tuple[str, str]]:
         """Return the few figures that a page opens with, each with the words that say what it is."""
@@ -187,7 +196,7 @@ class Findings(DriverFindings):
         base = self.number_format.mean(self.base_values[class_position])
         matter = sum(1 + len(driver.copies) for driver in drivers)
         figures = [
-            (base, f"{'rate of' if self.number_format.is_chance else 'average'} {title}"),
+            (base, f"{self._mean_name}{' of' * self.number_format.is_chance} {title}"),
             (
                 f"{matter:,} of {len(self.fit.global_tables.candidates):,}",
                 f"columns {'matters' if matter == 1 else 'matter'}",

@@ -13,20 +13,27 @@ from ..display.theme import tone_of
 from ..encoding.codebook import Coding
 from ..explanation.levels import FeatureLevels, LevelDetail, merged_levels
 from ..reasons.conditions import ordered_codes
-from .column_pictures import MIN_CITED_ROWS, Painter
+from .column_pictures import MIN_CITED_ROWS, Painter, short_names
 
 MAX_LEVELS = (7, 4)  # down and across
 MORE_LABELS = 2  # than ranges of an amount, whose names are longer
 MIN_LEVEL_SHARE = 0.02  # of the rows
-_FIRST_OF_CYCLE = {"hour": "0", "weekday": "0 for Monday", "month": "0 for January"}
 
 
-def _levels(coding: Coding, means: ValueMeans, axis: int, painter: Painter) -> FeatureLevels:
+def _levels(coding: Coding, cycle: str | None, means: ValueMeans, axis: int, painter: Painter) -> FeatureLevels:
+    """Return the levels of one side of the grid. Each weekday has its own, since a weekend is no range of numbers."""
     rows, weight_sum, total = (sums.sum(axis=1 - axis) for sums in (*means[:2], means.plain * means.weight_sum))
     min_rows = max(painter.min_rows, int(MIN_LEVEL_SHARE * rows.sum()))
     heights = total / nonzero_divisor(weight_sum) - painter.base
-    max_levels = MAX_LEVELS[axis] + (0 if ordered_codes(coding).size else MORE_LABELS)
-    return merged_levels(coding, rows, weight_sum, heights[None], LevelDetail(max_levels, min_rows, painter.min_rows))
+    max_levels = rows.size if cycle == "weekday" else MAX_LEVELS[axis] + MORE_LABELS * (not ordered_codes(coding).size)
+    levels = merged_levels(coding, rows, weight_sum, heights[None], LevelDetail(max_levels, min_rows, painter.min_rows))
+    if not cycle:
+        return levels
+    names, words = short_names(cycle), list(levels.words)
+    for level in range(levels.amount_levels):
+        codes = np.flatnonzero((levels.level_of_code == level) & (rows > 0))
+        words[level] = " to ".join(dict.fromkeys(names[code] for code in codes[[0, -1]]))
+    return levels._replace(words=words)
 
 
 def _comparison(names: Sequence[str], words: Sequence[str], plain: np.ndarray, painter: Painter) -> str:
@@ -46,7 +53,7 @@ def _comparison(names: Sequence[str], words: Sequence[str], plain: np.ndarray, p
 
 def interaction_grid(columns: Sequence[tuple[Coding, str | None]], means: ValueMeans, painter: Painter) -> GridChart:
     """Return the grid of two columns, each given with its calendar cycle if it has one."""
-    down, across = (_levels(coding, means, axis, painter) for axis, (coding, _) in enumerate(columns))
+    down, across = (_levels(coding, cycle, means, axis, painter) for axis, (coding, cycle) in enumerate(columns))
     shape = down.rows.size, across.rows.size
     cell_of = np.add.outer(down.level_of_code * shape[1], across.level_of_code).ravel()
     rows, weight_sum, total = (
@@ -56,9 +63,9 @@ def interaction_grid(columns: Sequence[tuple[Coding, str | None]], means: ValueM
     if painter.min_rows > 1:
         is_shown[rows > 0] = are_shown(rows[rows > 0], np.unravel_index(np.flatnonzero(rows), shape))
     plain = np.where(is_shown, total / nonzero_divisor(weight_sum), np.nan).reshape(shape)
-    named = np.ix_(down.are_named, across.are_named)  # A mixture of labels would tell the reader nothing.
+    named = np.ix_(down.are_pure, across.are_pure)  # A mixture of labels would tell the reader nothing.
     plain, rows = plain[named], rows.reshape(shape)[named]
-    row_names, column_names = (list(itertools.compress(levels.words, levels.are_named)) for levels in (down, across))
+    row_names, column_names = (list(itertools.compress(levels.words, levels.are_pure)) for levels in (down, across))
     strongest = np.nanmax(np.abs(plain - painter.base), initial=0) or 1
 
     def cell(mean: float) -> GridCell:
@@ -69,17 +76,13 @@ def interaction_grid(columns: Sequence[tuple[Coding, str | None]], means: ValueM
         )
 
     names = [f"the {cycle} of {coding.name}" if cycle else str(coding.name) for coding, cycle in columns]
-    titles = [
-        f"{name}, from {_FIRST_OF_CYCLE[cycle]}" if cycle else name
-        for name, (_, cycle) in zip(names, columns, strict=True)
-    ]
     comparison = _comparison(names, column_names, np.where(rows >= MIN_CITED_ROWS, plain, np.nan), painter)
     omission = "Some values are left out." if plain.shape != shape else ""
     return GridChart(
         title=" and ".join(names),
         note=" ".join(filter(None, [f"{painter.subject} in each combination.", comparison, omission])),
-        row_title=titles[0],
-        column_title=titles[1],
+        row_title=names[0],
+        column_title=names[1],
         row_names=row_names,
         column_names=column_names,
         cells=[list(map(cell, line)) for line in plain.tolist()],

@@ -91,7 +91,8 @@ def before_and_after_charts(drift: "Drift", rows: pd.DataFrame) -> list[GroupedB
 
 def scores_chart(table: pd.DataFrame) -> BarChart:
     """Return a bar for the population stability index of the first columns or, by group, of the worst."""
-    table = table[table["psi"].notna()]
+    by = getattr(getattr(table, "context", None), "by", None)  # That column has shifted in every group, by design.
+    table = table[table["psi"].notna() & table["feature"].map(lambda name: name != by).astype(bool)]
     names = table["feature"].map(str)
     if "group" in table:
         table = table.sort_values(["drifted", "psi"], ascending=False, kind="stable")

@@ -1,4 +1,4 @@
-"""The page of drift, and its opening for a notebook. They hold no figure that rests on under MIN_ROWS rows."""
+"""The page of drift, which holds no figure that rests on under MIN_ROWS rows, and its opening for a notebook."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +23,7 @@ METHOD = (
 )
 MAX_DRAWN_COLUMNS = 100
 _ODD_VALUES = {"missing": "Missing", "unseen": "Never seen before", "out_of_range": "Far out of range"}
-_ANSWERS = {True: "Yes", False: "No", None: "Unknown"}
+_IS_OFF = {True: "No sign", False: "Yes", None: "Unknown"}  # by `fit_holds`
 
 
 def _drifted_sentence(drift: "Drift") -> str:
@@ -39,7 +39,8 @@ def drift_opening(drift: "Drift") -> Content:
     context, totals = drift.context, drift.totals
     number_format = context.number_format
     columns = drift[drift["psi"].notna()]
-    furthest = totals.loc[(totals["expected_after"] - totals["expected_before"]).abs().idxmax()]
+    moves = (totals["expected_after"] - totals["expected_before"]).abs()
+    furthest = totals.loc[moves.where(totals["rows"] >= MIN_ROWS, -1).idxmax()]
     before, after = map(number_format.rounded, furthest[["expected_before", "expected_after"]])
     where = f", where {context.by} is {furthest['group']}" if "group" in totals else ""
     figures = [
@@ -51,7 +52,8 @@ def drift_opening(drift: "Drift") -> Content:
         ),
     ]
     if verdicts := set(totals["fit_holds"]) - {None}:
-        figures.append((_ANSWERS[all(verdicts)], f"does the fit still hold{' everywhere' * bool(where)}?"))
+        meaning = "that the fit is off" if all(verdicts) else f"the fit is off{' in some group' * bool(where)}"
+        figures.append((_IS_OFF[all(verdicts)], meaning))
     return (
         components.key_figures(figures),
         components.lead(
@@ -71,12 +73,12 @@ def _groups_table(drift: "Drift") -> Content:
             "missing" if total.group is None else str(total.group),
             f"{total.rows:,}",
             drift.context.number_format.mean(total.expected_after),
-            _ANSWERS[total.fit_holds],
+            _IS_OFF[total.fit_holds],
             list_in_words(drifted["feature"][[group == total.group for group in drifted["group"]]]) or "None",
         ]
         for total in drift.totals.itertuples()
     )
-    return components.table([str(drift.context.by), "Rows", "Expected", "Does the fit hold?", "Drifted"], rows)
+    return components.table([str(drift.context.by), "Rows", "Expected", "Is the fit off?", "Drifted"], rows)
 
 
 def _sections(drift: "Drift") -> Iterator[Section]:
@@ -109,7 +111,7 @@ def write_drift(path: Path, drift: "Drift", facts: Facts) -> None:
     rows = drift.totals["rows"]
     if rows.min() < MIN_ROWS:
         raise ValueError(
-            f"There are just {count_in_words(rows.min(), 'new row')}{' in a group' if 'group' in drift else ''}, "
+            f"{'A group' if 'group' in drift else 'The table'} has just {count_in_words(rows.min(), 'new row')}, "
             "which a report would give away. Compare more rows at a time."
         )
     provenance = components.provenance({"Rows compared": f"{rows.sum():,}", **facts}, components.note(METHOD))

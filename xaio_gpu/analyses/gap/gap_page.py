@@ -1,4 +1,4 @@
-"""The page of a gap, and its opening for a notebook. They hold no figure that rests on under MIN_ROWS rows."""
+"""The page of a gap, which holds no figure that rests on under MIN_ROWS rows, and its opening for a notebook."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -61,6 +61,10 @@ class GapWriter:
             return ["Each row sums up others, so the table cannot show how much of that is chance."]
         return [f"The ranges allow for how the {gap.clusters} differ among themselves."] if gap.clusters else []
 
+    def _are_too_few(self, rows: int) -> bool:
+        """Return whether a figure of so many rows would give them away. The rows of a summary table are no secret."""
+        return 0 < rows < MIN_ROWS and not math.isnan(self._gap.gap_interval[0])
+
     def _changes(self) -> list[str]:
         gap = self._gap
         passages = []
@@ -69,12 +73,14 @@ class GapWriter:
             number_format = number_format.with_digits_for(change.inside - change.outside)
             inside, outside = map(number_format.mean, (change.inside, change.outside))
             figure = f"the {'daily ' if self._is_total else ''}{gap.figure_name}"
-            if change.is_lasting and change.first_day != change.last_day:
-                passages.append(f"A change began on {change.first_day}: {figure} is {inside} since, and was {outside}.")
-                continue
             days = f"From {change.first_day} to {change.last_day}"
             days = f"On {change.first_day}" if change.first_day == change.last_day else days
-            passages.append(f"{days}, {figure} was {inside}, against {outside} on the usual days.")
+            if self._are_too_few(gap.days["rows"][gap.days["day"].between(change.first_day, change.last_day)].sum()):
+                passages.append(f"{days}, {figure} was unusual, but it rests on too few rows to be shown.")
+            elif change.is_lasting and change.first_day != change.last_day:
+                passages.append(f"A change began on {change.first_day}: {figure} is {inside} since, and was {outside}.")
+            else:
+                passages.append(f"{days}, {figure} was {inside}, against {outside} on the usual days.")
         return passages
 
     def _largest_step(self) -> list[str]:
@@ -82,6 +88,8 @@ class GapWriter:
         if periods.empty or not periods["gap"].abs().max() > 0:
             return []
         step = periods["step"][periods["gap"].abs().idxmax()]
+        if step is None or self._are_too_few(step.groups["rows"].min()):
+            return []
         name, size, _ = max(step.steps(), key=lambda part: part[1] * step.gap)
         part = "between like and like" if name == "Between like and like" else f"from the {name[0].lower()}{name[1:]}"
         return [

@@ -60,7 +60,7 @@ class DriverPage:
         base = findings.number_format.mean(findings.base_values[class_position])
         notes = [
             findings.how_to_read(),
-            f"The bars start, and the dashed lines lie, at {base} {findings.form.base_words}.",
+            f"The bars start, and the dashed lines lie, at {base}, the figure {findings.form.base_words}.",
         ]
         notes += [f"Values with fewer than {MIN_ROWS} rows are not named."] * findings.hides_rare_values
         heading = f"How does each column move {findings.form.title(class_position)}?"

@@ -66,6 +66,7 @@ function showDetail(position) {
   const waterfall = row.byClass[state.target];
   const chart = make("ul", { className: "chart" }, ...waterfall.steps.map((step) => stepItem(row, step)), axisItem(waterfall.ticks));
   const [first, second] = [...waterfall.ticks.map(([at]) => at), 200, 400];
+  chart.style.setProperty("--letters", Math.max(...waterfall.steps.map(([, figure]) => figure.length)) + 1);
   chart.style.setProperty("--first", `${first}%`);
   chart.style.setProperty("--step", `${second - first}%`);
   detail.firstChild.replaceChildren(make("p", {}, waterfall.sentence), make("figure", {}, chart), make("p", { className: "soft" }, row.support));
