@@ -63,8 +63,9 @@ def firefox(tmp_path_factory):
     if not program:
         pytest.skip("these tests need Firefox on the PATH")
     marionette = pytest.importorskip("marionette_driver.marionette")
+    folder = str(tmp_path_factory.mktemp("firefox"))
     with warnings.catch_warnings(action="ignore", category=ResourceWarning):  # It leaks sockets while Firefox starts.
-        driver = marionette.Marionette(bin=program, headless=True, port=0, workspace=str(tmp_path_factory.mktemp("ff")))
+        driver = marionette.Marionette(bin=program, headless=True, port=0, workspace=folder, gecko_log=folder)
         driver.start_session()
     yield driver
     driver.quit()

@@ -86,6 +86,15 @@ def test_a_period_of_a_few_rows_keeps_its_outcomes(rows, page_of):
     assert not re.search(r"[67],\d{3}\b", text)
 
 
+def test_a_lone_rows_day_does_not_follow_from_the_other_days(page_of):
+    days = pd.date_range("2024-01-01", "2024-02-29")
+    df = pd.DataFrame({"day": days.repeat(np.where(days == "2024-01-10", 1, 8))})
+    df["y"] = np.random.default_rng(0).normal(500, 50, len(df)).round()
+    told = points(part(page_of("gap in.csv --target y --by day --between month", df), "days"))
+    assert [day for day, (mean, _) in told.items() if mean == "not shown"] == [f"2024-01-{n:02}" for n in (9, 10, 11)]
+    assert number(told["2024-02-01"][0]) == pytest.approx(df["y"][df["day"] == "2024-02-01"].mean(), abs=0.51)
+
+
 def test_drift_by_group_does_not_chart_the_grouping_column(page_of):
     df = shipments(1)
     Explainer().fit(df, target_cols="y").save("fit")

@@ -85,9 +85,16 @@ def periods_chart(gap: "Gap") -> CurveChart:
     return _line(gap, f"{gap.title} by {gap.by}", gap.periods, names, list(range(len(names))), x_scale)
 
 
-def days_chart(gap: "Gap") -> CurveChart:
-    """Return a line through the figure of each day of two periods. It breaks where days lie between them."""
-    days = gap.days.set_index(pd.DatetimeIndex(gap.days["day"]))
+def days_chart(gap: "Gap") -> CurveChart | None:
+    """Return a line through the figure of each day, or None if too few can be shown. It breaks between two periods.
+
+    A day of a few rows hides its neighbours too, since its figure would otherwise follow from that of its period.
+    """
+    fewest = gap.days["rows"][gap.days["rows"] > 0].rolling(3, center=True, min_periods=1).min()
+    if (fewest >= MIN_ROWS).sum() < 3:
+        return None
+    days = gap.days.assign(value=gap.days["value"].mask(fewest.reindex(gap.days.index) < MIN_ROWS))
+    days = days.set_index(pd.DatetimeIndex(days["day"]))
     after_breaks = days.index[1:][np.diff(days.index) > pd.Timedelta(days=7)]
     days = days.reindex(days.index.union(after_breaks - pd.Timedelta(days=1))).fillna({"rows": 0})
     positions = [day.timestamp() for day in days.index]

@@ -82,8 +82,8 @@ def _sections(gap: "Gap") -> Iterator[Section]:
         split = figure(gap_charts.split_chart(gap), with_title=False)
         yield Section("split", "What makes up the gap from the first to the last?", split)
     yield Section("findings", "What lies behind it?", findings)
-    if len(gap.days) > 2:
-        yield Section("days", "How did it move from day to day?", figure(gap_charts.days_chart(gap), with_title=False))
+    if by_day := gap_charts.days_chart(gap):
+        yield Section("days", "How did it move from day to day?", figure(by_day, with_title=False))
     if charts := gap_charts.make_up_charts(gap):
         content = (
             components.note("The share of each group's rows that has each value."),
