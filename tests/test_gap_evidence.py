@@ -115,7 +115,8 @@ def test_intervals_cover_with_clusters(table, between):
 def test_columns_that_are_not_features_still_mark_clusters():
     df = stores(0).assign(notes=[{"a": 1}] * 3000)
     assert explain_gap(df.drop(columns="notes"), "y", "arm", feature_cols=["x"]).clusters == "40 values of store"
-    assert explain_gap(df, "y", "arm", feature_cols=["x"]).clusters is None
+    assert explain_gap(df, "y", "arm", feature_cols=["x"]).clusters == "40 values of store"
+    assert explain_gap(df.drop(columns="store"), "y", "arm", feature_cols=["x"]).clusters is None
 
 
 @pytest.mark.slow

@@ -52,6 +52,30 @@ def test_it_says_whose_volume_was_lost(measure):
     assert (gap.gap_interval[1] < 0) == (measure == "total")
 
 
+@pytest.mark.parametrize("each", [1, 9.99])
+def test_the_total_of_a_constant_counts_the_rows(each, tmp_path):
+    df = without_most_of_germany(orders(days=92)).assign(revenue=each)
+    rows = df.groupby(df["time"].dt.month).size()
+    gap = explain_gap(df, "revenue", "time", "month", measure="total")
+    assert gap.gap == gap.volume == pytest.approx(each * (rows[9] - rows[7]))
+    assert gap.periods["volume"][1:].tolist() == pytest.approx((each * rows.diff()[1:]).tolist())
+    assert "Where country is DE" in gap.sentence
+    assert "like and like" not in gap.sentence
+    gap.report(tmp_path / "gap.html")
+    assert "is left between like and like" not in (tmp_path / "gap.html").read_text("utf-8")
+    with pytest.raises(ValueError, match="nothing to explain"):
+        explain_gap(df, "revenue", **SUMMER)
+
+
+@pytest.mark.parametrize(("last_days", "is_lasting"), [([0.0], True), ([0.0] * 10, False)])
+def test_a_change_has_ended_only_if_the_days_after_it_show_that(last_days, is_lasting):
+    levels = np.array([0.0] * 30 + [2.0] * (32 - len(last_days)) + last_days) + np.resize([0.5, -0.5], 62)
+    day = np.repeat(np.arange(62), 20)
+    df = pd.DataFrame({"time": pd.Timestamp("2024-07-01") + pd.to_timedelta(day, "D")})
+    df["y"] = levels[day] + np.resize([4.0, -4.0], day.size)
+    assert explain_gap(df, "y", **SUMMER).changes["is_lasting"].tolist() == [is_lasting]
+
+
 def test_a_ratio_is_one_of_two_sums(rng):
     df = pd.DataFrame({"week": rng.choice(["first", "second"], 3000), "device": rng.choice(["phone", "desk"], 3000)})
     is_phone = df["device"] == "phone"

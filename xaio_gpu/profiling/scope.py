@@ -33,6 +33,7 @@ class Scope:
     reading: Reading = field(default_factory=Reading)  # how to read the text of the count, weight and target
     within: Coding | None = None  # if set, only the records that have one of its labels take part
     per_name: Hashable | None = None  # if set, the target is divided by this column, and the weight multiplied
+    is_summed: bool = False  # whether the target's total is wanted, so that even a constant one counts the rows
 
     @property
     def columns(self) -> list[Hashable]:

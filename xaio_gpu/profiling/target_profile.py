@@ -171,7 +171,13 @@ def initial_reading(roles: Roles) -> Reading:
 
 
 def profile_target(
-    source: Source, roles: Roles, target_type: str, keeps_classless: bool, learns: bool, within: Coding | None = None
+    source: Source,
+    roles: Roles,
+    target_type: str,
+    keeps_classless: bool,
+    learns: bool,
+    within: Coding | None = None,
+    is_summed: bool = False,
 ) -> TargetProfile:
     """Decide what the target is and count its rows. Raise ValueError for an unusable target, count or weight.
 
@@ -180,8 +186,10 @@ def profile_target(
         keeps_classless: Whether to keep the rows in which every class's column is 0.
         learns: Whether a surrogate will be learnt, so that its sample needs the target's tails.
         within: If given, only the rows that have one of this coding's labels take part.
+        is_summed: Whether the target's total is wanted. A number that is the same in every row is then a target too.
     """
-    scope = Scope(roles.count, roles.weight, reading=initial_reading(roles), within=within, per_name=roles.per)
+    reading = initial_reading(roles)
+    scope = Scope(roles.count, roles.weight, reading=reading, within=within, per_name=roles.per, is_summed=is_summed)
     mark_finder = MarkFinder(source, roles.text_columns, roles.spelling)
     class_columns = roles.targets if len(roles.targets) > 1 else []
     scope = mark_finder.with_marks(scope, [roles.count, roles.weight, roles.per, *class_columns])
@@ -195,15 +203,16 @@ def _profile_rows(source: Source, scope: Scope, assumption: str, learns: bool) -
     assert scope.target is not None
     counts, extent = source.answer(target_totals.count_rows(scope))
     form = target_totals.complete_form(scope.target, counts, extent)
-    if not any(extremes.varies for extremes in extent.targets):
+    varying = [position for position, extremes in enumerate(extent.targets) if extremes.varies]
+    if not varying and not (scope.is_summed and form.kind == "numeric"):
         ratio = "" if scope.per_name is None else f" per {scope.per_name!r}"
         raise ValueError(f"Target {form.columns[0]!r}{ratio} is the same in every row, so there is nothing to explain.")
     if scope.per_name is not None:
         form = replace(form, low=extent.targets[0].low, high=extent.targets[0].high)
 
     binned = None
-    if np.count_nonzero(extent.rows_by_winner) == 1:  # As with an amount, or a rare event's probability.
-        binned = next(position for position, extremes in enumerate(extent.targets) if extremes.varies)
+    if varying and np.count_nonzero(extent.rows_by_winner) == 1:  # As with an amount, or a rare event's probability.
+        binned = varying[0]
     has_tails = learns and form.solved_classes == 1 and not extent.is_binary and counts.rows > MIN_SAMPLE_CAPACITY
     plan_for = partial(
         _edges_and_tails, scope=scope, counts=counts, extent=extent, is_distributed=source.is_distributed

@@ -102,6 +102,9 @@ def _draft_from_numbers(reader: ColumnReader, profile: NumberProfile, kind: str)
     name = reader.name
     if profile.is_empty:
         raise no_target_error([name])
+    ends = low, high = float(profile.low), float(profile.high)
+    counts_rows = reader.scope.is_summed and low == high != 0
+    kind = "numeric" if counts_rows else kind
     assumption = ""
     if kind == "auto" and profile.is_whole:
         value_counts = None if profile.has_many_values else (yield from count_distinct_values(reader))
@@ -110,8 +113,7 @@ def _draft_from_numbers(reader: ColumnReader, profile: NumberProfile, kind: str)
             return replace(draft, assumption=" (assumed, as they are a few whole numbers)")
         assumption = f" (assumed, as it has over {MAX_INTEGER_CLASSES} whole numbers)"
 
-    ends = low, high = float(profile.low), float(profile.high)
-    if low == high:
+    if low == high and not counts_rows:
         raise ValueError(f"Target column {name!r} is {low:g} in every row, so there is nothing to explain.")
     if kind == "probability" or (kind == "auto" and low >= 0 and high <= 1):
         check_range(

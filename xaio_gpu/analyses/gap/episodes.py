@@ -84,7 +84,8 @@ class DailySeries(NamedTuple):
 def _best_run(values: np.ndarray, precisions: np.ndarray) -> tuple[int, int, float]:
     """Return the start and the stop of the run whose own mean explains most, and the sum of squares that it explains.
 
-    No run starts on the first day, since the days after it tell the same.
+    No run starts on the first day, since the days after it tell the same. The run lasts to the last day unless an end
+    makes the days 1 / RISK times as likely, so that a few lucky days do not pass for a recovery.
     """
     bounds = np.unique(np.append(np.arange(1, values.size, -(-values.size // MAX_SCANNED_DAYS)), values.size))
     centred = values - np.average(values, weights=precisions)
@@ -92,8 +93,8 @@ def _best_run(values: np.ndarray, precisions: np.ndarray) -> tuple[int, int, flo
     first, last = np.triu_indices(bounds.size, 1)
     inside = weights[last] - weights[first]
     gains = (totals[last] - totals[first]) ** 2 / nonzero_divisor(inside * (1 - inside / precisions.sum()))
-    best = int(gains.argmax())
-    return int(bounds[first[best]]), int(bounds[last[best]]), float(gains[best])
+    best = int((gains + 2 * math.log(RISK) * (bounds[last] < values.size)).argmax())
+    return int(bounds[first[best]]), int(bounds[last[best]]), float(gains.max())
 
 
 def _trend_gain(values: np.ndarray, precisions: np.ndarray) -> float:

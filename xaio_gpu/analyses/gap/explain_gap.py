@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -60,17 +61,19 @@ def _profile(
     source: Source, roles: Roles, groups: GapGroups, target_type: str, target_class: Hashable | None, measure: str
 ) -> TargetProfile:
     """Return the profile of the groups' target. A few whole numbers, such as a rating, are taken for an amount."""
+    is_total = measure == "total"
     if roles.per is not None:
         if target_type not in ("auto", "numeric") or target_class is not None:
             raise OptionError("With ", Option("per"), ", the target is an amount. Give it no other type, and no class.")
         target_type = "numeric"
-    profile = profile_target(source, roles, target_type, False, True, within=groups.coding)
-    names = profile.form.names
-    is_rating = all(type(name) is int for name in names) and (
-        len(names) > 2 or (measure == "total" and names != [0, 1])
+    profile_as = partial(
+        profile_target, source, roles, keeps_classless=False, learns=True, within=groups.coding, is_summed=is_total
     )
+    profile = profile_as(target_type)
+    names = profile.form.names
+    is_rating = all(type(name) is int for name in names) and (len(names) > 2 or (is_total and names != [0, 1]))
     if target_type == "auto" and target_class is None and profile.form.has_label_column and is_rating:
-        return profile_target(source, roles, "numeric", False, True, within=groups.coding)
+        return profile_as("numeric")
     return profile
 
 
@@ -110,7 +113,8 @@ def _over_periods(request: GapRequest, groups: GapGroups, profile: TargetProfile
     rows: list[dict] = []
     for position, name in enumerate(groups.names):
         ends = moments.take(np.array([position - 1, position]))
-        can_split = position > 0 and ends.rows.min() >= 2 and ends.summed().variance > 0
+        can_differ = ends.summed().variance > 0 or (request.measure == "total" and form.kind == "numeric")
+        can_split = position > 0 and ends.rows.min() >= 2 and can_differ
         step = between(position - 1, position, None) if can_split else None
         value = values[position] if moments.rows[position] else math.nan
         row = {"period": name, "rows": moments.rows[position], "value": value, **_step_figures(step)}
@@ -164,7 +168,8 @@ def explain_gap(
             "2024-05", "2024-W19", "2024Q3" or ("2024-05-01", "2024-05-14"). With more than two, the result also has
             each step from one to the next. For dates, "day", "week", "month", "quarter" or "year" stands for all such
             periods. You can omit it if the column has just two values, or holds dates.
-        measure: "mean" compares the target's mean or rate, and "total" its sum.
+        measure: "mean" compares the target's mean or rate, and "total" its sum. To compare the numbers of rows, take
+            the total of a column of ones.
         per: A column by whose sum the target's sum is divided, as orders are by visits. It is then the volume.
         feature_cols: The features to compare on. By default, all other columns. One that only tells the groups apart is
             always left out.

@@ -34,7 +34,8 @@ def gap_opening(gap: "Gap") -> Content:
         for group, value in zip(gap.groups_in_words, gap.groups[gap.measure], strict=True)
     ]
     figures.append((gap.number_format.change(gap.gap), "the gap"))
-    figures.append((gap.number_format.change(gap.remainder), "of it is left between like and like"))
+    if not gap.is_all_volume:
+        figures.append((gap.number_format.change(gap.remainder), "of it is left between like and like"))
     chart = (
         figure(gap_charts.periods_chart(gap)) if len(gap.periods) else figure(gap_charts.split_chart(gap), name="split")
     )
@@ -93,7 +94,8 @@ def _sections(gap: "Gap") -> Iterator[Section]:
     segments: Content = tag("p", "Between like and like, no group of rows differs from the others by more than chance.")
     if len(gap.segments):
         segments = figure(segment_chart(gap.segments), with_title=False)
-    yield Section("segments", "Where does the rest sit?", segments)
+    if not gap.is_all_volume:
+        yield Section("segments", "Where does the rest sit?", segments)
     yield Section("groups", "Which rows were compared?", _groups_content(gap))
 
 

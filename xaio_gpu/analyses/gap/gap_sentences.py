@@ -43,6 +43,8 @@ class GapWriter:
             *self._left_out(),
             *self._volume(),
         ]
+        if gap.is_all_volume:
+            return [*before_split, *gap.doubts]
         if gap.groups["unmatched_share"].mean() >= MANY_UNMATCHED:
             return [*before_split, *self._unmatched(), self._split(), *gap.doubts]
         return [*before_split, self._split(), *self._unmatched(), *gap.doubts]

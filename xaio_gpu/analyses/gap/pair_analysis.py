@@ -188,17 +188,16 @@ class PairAnalysis:
         of_volume = volumes.swing(moments.weight_sum) / moments.weight_sum.mean() ** 2
         return DailySwing(means.swing(means.values), of_volume, days_by_group)
 
-    def _clusters_of_other_columns(self) -> _Clusters | None:
-        """Return the clusters that a column marks which the user did not name as a feature, or None."""
-        request = self._request
-        if request.other_roles is None:
-            return None
+    def _clusters_of_other_columns(self, roles: Roles) -> _Clusters | None:
+        """Return the clusters that one of these features marks, which the user did not name, or None."""
         try:
-            others = PairAnalysis(
-                replace(request, roles=request.other_roles, other_roles=None), self._pair, self._profile
-            )
-        except ValueError:  # The user may have left them out because they cannot be read.
-            return None
+            others = PairAnalysis(replace(self._request, roles=roles, other_roles=None), self._pair, self._profile)
+        except ValueError:  # The user may have left one out because it cannot be read. The rest still count.
+            if len(roles.features) == 1:
+                return None
+            alone = (replace(roles, features={name: options}) for name, options in roles.features.items())
+            marked = filter(None, map(self._clusters_of_other_columns, alone))
+            return min(marked, key=lambda found: (found.noun != "days", found.layout.stratum.size), default=None)  # type: ignore[union-attr]
         found = others.find_clusters()
         return found._replace(sampled=None) if found.layout else None
 
@@ -216,7 +215,9 @@ class PairAnalysis:
             elif found.layout is None:
                 layout = ClusterLayout(np.zeros(feature.coding.labels.size, np.intp), None)
                 found = found._replace(feature=feature, sampled=sampled, layout=layout, noun=f"values of {column.name}")
-        return found if found.layout else self._clusters_of_other_columns() or found
+        if found.layout or self._request.other_roles is None:
+            return found
+        return self._clusters_of_other_columns(self._request.other_roles) or found
 
     def _solve_outcome(self) -> _Outcome:
         compared = {column.position for column in self._columns}
