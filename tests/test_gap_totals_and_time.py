@@ -61,6 +61,7 @@ def test_the_total_of_a_constant_counts_the_rows(each, tmp_path):
     assert gap.periods["volume"][1:].tolist() == pytest.approx((each * rows.diff()[1:]).tolist())
     assert "Where country is DE" in gap.sentence
     assert "like and like" not in gap.sentence
+    assert gap.mix.empty
     gap.report(tmp_path / "gap.html")
     assert "is left between like and like" not in (tmp_path / "gap.html").read_text("utf-8")
     with pytest.raises(ValueError, match="nothing to explain"):

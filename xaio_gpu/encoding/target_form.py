@@ -70,6 +70,11 @@ class TargetForm:
         return self.kind == "classes" and len(self.columns) == 1
 
     @property
+    def is_constant(self) -> bool:
+        """Whether the target is the same amount in every row, so that its total only counts the rows."""
+        return self.kind == "numeric" and self.low == self.high
+
+    @property
     def scale(self) -> float:
         """The width of the target's range, rounded up to a power of two, so that dividing by it is exact."""
         mantissa, exponent = math.frexp(self.high - self.low)

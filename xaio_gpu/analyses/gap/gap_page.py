@@ -34,7 +34,7 @@ def gap_opening(gap: "Gap") -> Content:
         for group, value in zip(gap.groups_in_words, gap.groups[gap.measure], strict=True)
     ]
     figures.append((gap.number_format.change(gap.gap), "the gap"))
-    if not gap.is_all_volume:
+    if not gap.target.is_constant:
         figures.append((gap.number_format.change(gap.remainder), "of it is left between like and like"))
     chart = (
         figure(gap_charts.periods_chart(gap)) if len(gap.periods) else figure(gap_charts.split_chart(gap), name="split")
@@ -94,7 +94,7 @@ def _sections(gap: "Gap") -> Iterator[Section]:
     segments: Content = tag("p", "Between like and like, no group of rows differs from the others by more than chance.")
     if len(gap.segments):
         segments = figure(segment_chart(gap.segments), with_title=False)
-    if not gap.is_all_volume:
+    if not gap.target.is_constant:
         yield Section("segments", "Where does the rest sit?", segments)
     yield Section("groups", "Which rows were compared?", _groups_content(gap))
 

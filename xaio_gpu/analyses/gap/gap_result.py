@@ -140,11 +140,6 @@ class Gap:
         return [f"{self.by} is {'missing' if name is None else name}" for name in self.between]
 
     @property
-    def is_all_volume(self) -> bool:
-        """Whether the target is the same in every row, so that its total only counts the rows."""
-        return self.target.kind == "numeric" and self.target.low == self.target.high
-
-    @property
     def _is_chance(self) -> bool:
         return self.target.units == "probability" and self.measure == "mean"
 

@@ -43,7 +43,7 @@ class GapWriter:
             *self._left_out(),
             *self._volume(),
         ]
-        if gap.is_all_volume:
+        if gap.target.is_constant:
             return [*before_split, *gap.doubts]
         if gap.groups["unmatched_share"].mean() >= MANY_UNMATCHED:
             return [*before_split, *self._unmatched(), self._split(), *gap.doubts]

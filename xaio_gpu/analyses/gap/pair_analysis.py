@@ -245,6 +245,8 @@ class PairAnalysis:
 
         `varying` are the columns that the propensity may read.
         """
+        if self._profile.form.is_constant:
+            return Cohorts(), []
         if self._kinds:
             columns = [column for column in self._columns if column.name in {*self._kinds, *with_effect}]
             kinds = [column.feature for column in columns if column.name in self._kinds]
