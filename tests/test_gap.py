@@ -282,3 +282,16 @@ def test_nothing_to_split_by():
 def test_mistakes(change, options, message):
     with pytest.raises(ValueError, match=message):
         explain_gap(shipments(0, 400).assign(**change), "y", **{"by": "month", "between": MONTHS} | options)
+
+
+@pytest.mark.parametrize(("apart", "are_copies"), [(0.3, True), (1.5, False)])
+def test_near_copies_that_cancel_are_named_by_their_sum(apart, are_copies, rng):
+    is_june = rng.random(8000) < 0.5
+    heat = rng.normal(size=8000) + 0.6 * is_june
+    df = pd.DataFrame({"month": np.where(is_june, "June", "May"), "heat": heat})
+    df["dew"] = heat + rng.normal(0, apart, 8000)
+    gap = gap_of(df.assign(y=5 * df["dew"] - 2 * df["heat"] + rng.normal(size=8000)))
+    assert gap.cancelling == [["dew", "heat"]] * are_copies
+    total = gap.number_format.number(gap.mix["contribution"].sum(), "+")
+    assert (f"from dew with its near copy heat ({total})" in gap.sentence) == are_copies
+    assert ("works against the gap" in gap.sentence) != are_copies

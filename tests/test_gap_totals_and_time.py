@@ -77,6 +77,16 @@ def test_a_change_has_ended_only_if_the_days_after_it_show_that(last_days, is_la
     assert explain_gap(df, "y", **SUMMER).changes["is_lasting"].tolist() == [is_lasting]
 
 
+def test_a_short_run_within_a_lasting_change_is_compared_with_the_days_of_that_change():
+    df = orders()
+    df["revenue"] += 8 * (df["time"] >= "2024-07-25") + 15 * df["time"].between("2024-08-10", "2024-08-14")
+    lasting, short = explain_gap(df, "revenue", **SUMMER).changes.itertuples()
+    assert lasting.inside == pytest.approx(df["revenue"][df["time"] >= "2024-07-25"].mean())
+    assert lasting.outside == pytest.approx(df["revenue"][df["time"] < "2024-07-25"].mean())
+    is_around = (df["time"] >= "2024-07-25") & ~df["time"].between("2024-08-10", "2024-08-14")
+    assert short.outside == pytest.approx(df["revenue"][is_around].mean())
+
+
 def test_a_ratio_is_one_of_two_sums(rng):
     df = pd.DataFrame({"week": rng.choice(["first", "second"], 3000), "device": rng.choice(["phone", "desk"], 3000)})
     is_phone = df["device"] == "phone"

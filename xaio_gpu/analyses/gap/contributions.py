@@ -4,7 +4,7 @@ The surrogate shrinks weak effects, and is learnt from a sample. So each share i
 show along that column's shift between the groups. What the shares then miss of the mix goes to the least certain.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,9 @@ import numpy as np
 from ...backends.algebra import PLAIN_ALGEBRA
 from ...common.stats import Z_95, kish_rows, nonzero_divisor
 from ...shapley.axis_layout import RECORDS_FOR_MEANS
+from ...surrogate.families import find_families
+from ...surrogate.main_effects import PreparedColumn
+from ...surrogate.sample import Sample
 from .compared_columns import ComparedColumn
 from .estimates import Uncertainty
 
@@ -89,3 +92,16 @@ def share_mix(
             totals = signs * (effect.values - uncertainty.cluster_weights * means[j]) / group_weights
             of_make_up[j] = max(of_make_up[j], uncertainty.by_clusters(totals))
     return shares, np.sqrt(of_effects**2 + of_make_up**2) * figures.scale
+
+
+def cancelling_families(
+    columns: Sequence[ComparedColumn], shares: np.ndarray, half_widths: np.ndarray, sample: Sample
+) -> list[list[Hashable]]:
+    """Return the families of near copies in which clear shares have opposite signs, so that only their sum is sound."""
+    signs = np.sign(shares) * (np.abs(shares) > half_widths)
+    if not {-1, 1} <= set(signs):
+        return []
+    first_of = find_families([PreparedColumn(column.position, sample) for column in columns], sample)
+    firsts = np.array([first_of[column.position] for column in columns])
+    families = (np.flatnonzero(firsts == first) for first in np.unique(firsts))
+    return [[columns[j].name for j in family.tolist()] for family in families if np.ptp(signs[family]) == 2]

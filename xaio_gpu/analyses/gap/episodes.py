@@ -24,13 +24,13 @@ MIN_SHARE_OF_FIRST = 0.1  # A later episode must explain this share of what the 
 
 
 class Episode(NamedTuple):
-    """A run of days that stands out, with its figure and that of the days in no episode."""
+    """A run of days that stands out, with its figure and that of the ordinary days around it."""
 
     first_day: datetime.date
     last_day: datetime.date
     is_lasting: bool  # whether it runs to the end of the table
     inside: float  # the mean, or the total on an average day
-    outside: float
+    outside: float  # likewise, on the other days of the longer run that it lies in, or else on those in no run
 
 
 class DailySeries(NamedTuple):
@@ -134,12 +134,22 @@ def find_episodes(series: DailySeries) -> tuple[list[Episode], np.ndarray, bool]
         if math.sqrt(gain / variance) > threshold:
             accepted = count
     runs = sorted(runs[:accepted], key=lambda run: run[0] - run[1])  # A short run may lie within a long one.
+    enclosing = {}
     for number, (start, stop, _) in enumerate(runs, 1):
+        enclosing[number] = np.bincount(stratum[start:stop]).argmax()
         stratum[start:stop] = number
-    totals, weights = (np.bincount(stratum, series.weights * part, len(runs) + 1) for part in (series.values, 1))
-    means = totals / nonzero_divisor(weights)
+
+    def mean_of(days: slice | np.ndarray) -> float:
+        return float(np.average(series.values[days], weights=series.weights[days]))
+
     episodes = [
-        Episode(day_of(series.days[start]), day_of(series.days[stop - 1]), stop == size, means[number], means[0])
+        Episode(
+            first_day=day_of(series.days[start]),
+            last_day=day_of(series.days[stop - 1]),
+            is_lasting=stop == size,
+            inside=mean_of(slice(start, stop)),
+            outside=mean_of(stratum == (enclosing[number] if enclosing[number] in stratum else 0)),
+        )
         for number, (start, stop, _) in enumerate(runs, 1)
         if (stratum == number).any()
     ]

@@ -44,6 +44,7 @@ class Gap:
             `contribution`, `low` and `high`, the largest first. `value` is where the groups differ most in that
             feature, and `first_share` and `second_share` are its shares of their rows. These three are missing if the
             difference is spread over many values.
+        cancelling: The sets of near copies whose contributions have opposite signs. The sentences give each set's sum.
         mix_interval: The interval of the sum of the contributions.
         remainder: The gap between rows with the same feature values, or "between like and like".
         remainder_interval: The interval of `remainder`.
@@ -60,7 +61,8 @@ class Gap:
         separating: The columns that tell the groups apart best, and so leave rows with no counterpart.
         left_out: A dict from each column that could not be used to the reason.
         changes: The runs of days that stand out, as a table of `first_day`, `last_day`, `is_lasting`, and the figure
-            `inside` the run and `outside` all runs. For a total, that figure is of an average day.
+            `inside` the run and `outside` it, on the ordinary days of any longer run that it lies in. For a total, that
+            figure is of an average day.
         days: If the groups are periods, a table of each `day` in them, with its `rows` and its `value`.
         periods: With three periods or more, a table of each `period`, with its `rows` and its `value`. The columns
             `gap`, `low`, `high`, `volume`, `mix` and `remainder` are of the step from the period before, and `step`
@@ -83,6 +85,7 @@ class Gap:
     volume_interval: Interval
     volumes: pd.DataFrame
     mix: pd.DataFrame
+    cancelling: list[list[Hashable]]
     mix_interval: Interval
     make_up: pd.DataFrame
     remainder: float

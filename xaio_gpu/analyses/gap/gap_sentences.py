@@ -1,7 +1,7 @@
 """A `Gap` in words. No sentence quotes a value that under `MIN_ROWS` rows have."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...common.formatting import NumberFormat, count_in_words, list_in_words, share_in_words
 from ...encoding.privacy import MIN_ROWS
@@ -21,6 +21,32 @@ MIN_VOLUME_CHANGE = 0.05  # Beside the gap of two periods' means, a change in th
 def accounts_for_change(part: float, whole: float) -> bool:
     """Return whether a part's change leaves the rest with less of one than the whole, as an exchange would not."""
     return abs(whole - part) < abs(whole)
+
+
+class Cause(NamedTuple):
+    """A column of the mix, or some near copies that count as one."""
+
+    name: str
+    contribution: float
+    row: Any  # of `Gap.mix`: the column's, or that of the copy which pushes furthest the way of their sum
+
+
+def clear_causes(gap: "Gap") -> list[Cause]:
+    """Return the parts of the mix that are beyond chance, the largest first. Near copies that cancel are one part."""
+    rows = {row.feature: row for row in gap.mix.itertuples()}
+    causes = []
+    for family in gap.cancelling:
+        members = [rows.pop(name) for name in family]
+        total = sum(row.contribution for row in members)
+        leader = max(members, key=lambda row: row.contribution * total)
+        # Their errors cancel too, so the sum is taken to be as certain as its best known part.
+        if abs(total) > min(row.high - row.contribution for row in members):
+            others = [name for name in family if name != leader.feature]
+            copies = "copy" if len(others) == 1 else "copies"
+            causes.append(Cause(f"{leader.feature} with its near {copies} {list_in_words(others)}", total, leader))
+    clear = (row for row in rows.values() if not may_be_chance((row.low, row.high)))
+    causes += [Cause(str(row.feature), row.contribution, row) for row in clear]
+    return sorted(causes, key=lambda cause: -abs(cause.contribution))
 
 
 class GapWriter:
@@ -171,24 +197,23 @@ class GapWriter:
         gap = self._gap
         volume, remainder = (self._format.rounded(part) for part in (gap.volume, gap.remainder))
         total = gap.with_interval(self._format.rounded(gap.gap) - volume - remainder, gap.mix_interval)
-        rows = list(gap.mix.itertuples())
-        least = MIN_NAMED_SHARE * abs(rows[0].contribution)
+        clear = clear_causes(gap)
         clear = [
-            row
-            for row in rows
-            if not may_be_chance((row.low, row.high))
-            and abs(row.contribution) >= least
-            and self._format.rounded(row.contribution)
+            cause
+            for cause in clear
+            if abs(cause.contribution) >= MIN_NAMED_SHARE * abs(clear[0].contribution)
+            and self._format.rounded(cause.contribution)
         ]
-        if len(rows) == 1:
-            return [f"The mix of {rows[0].feature} accounts for {total}.", *(self._make_up(rows[0]) if clear else [])]
+        if len(gap.mix) == 1:
+            make_up = self._make_up(clear[0].row) if clear else []
+            return [f"The mix of {gap.mix['feature'][0]} accounts for {total}.", *make_up]
 
-        def listed(named: list[Any]) -> str:
-            return list_in_words(f"{row.feature} ({self._format.number(row.contribution, '+')})" for row in named)
+        def listed(named: list[Cause]) -> str:
+            return list_in_words(f"{cause.name} ({self._format.number(cause.contribution, '+')})" for cause in named)
 
         direction = gap.gap - gap.volume
-        causes = [row for row in clear if row.contribution * direction >= 0]
-        offsets = [row for row in clear if row.contribution * direction < 0][: MAX_NAMED_FEATURES - 1]
+        causes = [cause for cause in clear if cause.contribution * direction >= 0]
+        offsets = [cause for cause in clear if cause.contribution * direction < 0][: MAX_NAMED_FEATURES - 1]
         sentences = [f"The groups' make-up accounts for {total}."]
         if causes:
             others = len(causes) - MAX_NAMED_FEATURES
@@ -198,8 +223,8 @@ class GapWriter:
                 sentences[-1] = f"Within that, the gap is widened by {listed(causes[:MAX_NAMED_FEATURES])}{more}."
         if offsets:
             sentences.append(f"{listed(offsets)} {'works' if len(offsets) == 1 else 'work'} against the gap.")
-        largest = sorted([*causes[:2], *offsets[:1]], key=lambda row: -abs(row.contribution))[:2]
-        return sentences + [sentence for row in largest for sentence in self._make_up(row)]
+        largest = sorted([*causes[:2], *offsets[:1]], key=lambda cause: -abs(cause.contribution))[:2]
+        return sentences + [sentence for cause in largest for sentence in self._make_up(cause.row)]
 
     def _split(self) -> str:
         gap = self._gap

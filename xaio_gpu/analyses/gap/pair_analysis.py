@@ -34,7 +34,7 @@ from ..typed_table import typed_table
 from . import adjustment, gap_tables, summary_table
 from .adjustment import Cohorts
 from .compared_columns import ComparedColumn, has_enough_clusters, with_a_bin_for_each
-from .contributions import ColumnEffect, share_mix
+from .contributions import ColumnEffect, cancelling_families, share_mix
 from .episodes import MIN_DAYS, DailySeries, Episode, find_episodes
 from .estimates import WEEK, ClusterLayout, DailySwing, Figures, Uncertainty
 from .gap_groups import GapGroups
@@ -357,6 +357,7 @@ class PairAnalysis:
             weight=request.roles.weight,
             **tables.figures(),
             mix=mix,
+            cancelling=cancelling_families(mixed, shares, half_widths, self._sample),
             volumes=volumes,
             make_up=tables.make_up(
                 self._columns, [*clear[:MAX_STEPS], *volumes["feature"][: int(request.measure == "total")]]

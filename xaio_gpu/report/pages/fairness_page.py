@@ -11,6 +11,7 @@ from ...analyses.fairness.audit_results import AuditResults
 from ...analyses.fairness.group_table import FAILS
 from ...analyses.gap import gap_charts
 from ...analyses.gap.gap_result import Gap
+from ...analyses.gap.gap_sentences import clear_causes
 from ...common.formatting import share_in_words
 from ...display import components, html
 from ...display.charts import Bar, BarChart
@@ -62,10 +63,10 @@ def _gap_to_publish(results: AuditResults, row: pd.Series | None) -> Gap | None:
 
 def _cause_sentences(gap: Gap) -> list[str]:
     """Return what accounts for most of a gap, what remains, and any doubt about that."""
-    mix = gap.mix[(gap.mix["low"] > 0) if gap.gap > 0 else (gap.mix["high"] < 0)]
+    widening = [cause for cause in clear_causes(gap) if cause.contribution * gap.gap > 0]
     sentences = ["No other column accounts for it."]
-    if len(mix):
-        name, size = mix["feature"].iloc[0], gap.number_format.change(mix["contribution"].iloc[0])
+    if widening:
+        name, size = widening[0].name, gap.number_format.change(widening[0].contribution)
         sentences = [f"Of the columns, {name} accounts for the largest part ({size})."]
     remainder = gap.with_interval(gap.remainder, gap.remainder_interval)
     return [*sentences, f"Between rows that are otherwise alike, the gap is {remainder}.", *gap.doubts]
