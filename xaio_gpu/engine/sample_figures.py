@@ -1,6 +1,5 @@
 """The figures of a sum of tables that are estimated on the learner's sample, and that only some results need."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -49,10 +48,8 @@ class SampleFigures:
     @cached_property
     def families(self) -> list[list[int]]:
         columns = [PreparedColumn(position, self.sample) for position in self.columns]
-        members = defaultdict(list)
-        for position, first_member in find_families(columns, self.sample, amounts_as_labels=True).items():
-            members[first_member].append(position)
-        sharing = [family for family in members.values() if len(self.columns_with_effects.intersection(family)) > 1]
+        families = find_families(columns, self.sample, amounts_as_labels=True)
+        sharing = [family for family in families if len(self.columns_with_effects.intersection(family)) > 1]
         return [[self.columns.index(position) for position in family] for family in sharing]
 
     @cached_property

@@ -1,6 +1,7 @@
 """Families: sets of columns that are near copies of each other, whatever the target."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,8 +36,8 @@ def _bases(column: PreparedColumn, *, amounts_as_labels: bool) -> list[BasisFunc
 
 def find_families(
     columns: Sequence[PreparedColumn], sample: Sample, *, amounts_as_labels: bool = False
-) -> dict[int, int]:
-    """Return a map from each column's position to the first position in its family.
+) -> list[list[int]]:
+    """Return each family as its members' positions, in the order of `columns`. A family may have just one member.
 
     Two columns are near copies if their RV coefficient, which for amounts is the squared correlation, is high. A family
     is a connected set of near copies.
@@ -52,7 +53,7 @@ def find_families(
             owners.append(column.position)
             bases.append(functions)
     if not bases:
-        return family
+        return [[position] for position in family]
     products = Design(bases, sample.algebra).products(sample.weights[:MAX_RECORDS])
     shared = sum_by_basis(products**2, bases, bases)
     norms = np.sqrt(shared.diagonal())
@@ -60,7 +61,10 @@ def find_families(
         first, second = sorted(family[owners[k]] for k in pair)
         if first != second:
             family = {position: first if head == second else head for position, head in family.items()}
-    return family
+    members = defaultdict(list)
+    for position, head in family.items():
+        members[head].append(position)
+    return list(members.values())
 
 
 def _copies(functions: dict[int, BasisFunctions], sample: Sample) -> list[int]:

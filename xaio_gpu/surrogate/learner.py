@@ -2,7 +2,6 @@
 
 import math
 import weakref
-from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -162,12 +161,9 @@ class Learner:
         self._prepared |= {position: PreparedColumn(position, self.sample) for position in new}
         self.columns |= {position: self._prepared[position] for position in positions}
         columns = list(self.columns.values())
-        self.family = find_families(columns, self.sample)
-        families = defaultdict(list)
-        for position in sorted(self.family):
-            families[self.family[position]].append(position)
+        self.family = {position: position for position in self.columns}
         self._representatives = set()
-        for members in families.values():
+        for members in sorted(map(sorted, find_families(columns, self.sample))):
             self._relative_ridges |= relative_ridges([self.columns[position] for position in members], self.sample)
             self._representatives.update(members[:: math.ceil(len(members) / MAX_REPRESENTATIVES)])
             # Timestamps are tested as a family of their own, or any column that happens to grow would pass with them.

@@ -101,7 +101,10 @@ def cancelling_families(
     signs = np.sign(shares) * (np.abs(shares) > half_widths)
     if not {-1, 1} <= set(signs):
         return []
-    first_of = find_families([PreparedColumn(column.position, sample) for column in columns], sample)
-    firsts = np.array([first_of[column.position] for column in columns])
-    families = (np.flatnonzero(firsts == first) for first in np.unique(firsts))
-    return [[columns[j].name for j in family.tolist()] for family in families if np.ptp(signs[family]) == 2]
+    sign_of = {column.position: sign for column, sign in zip(columns, signs, strict=True)}
+    name_of = {column.position: column.name for column in columns}
+    return [
+        [name_of[position] for position in family]
+        for family in find_families([PreparedColumn(position, sample) for position in name_of], sample)
+        if {-1, 1} <= {sign_of[position] for position in family}
+    ]

@@ -12,7 +12,7 @@ from ...backends.arrays import Codes
 from ...common.forking import cached_property
 from ...common.progress import no_progress
 from ...common.stats import best_by_chance, kish_rows
-from ...encoding.features import Feature
+from ...encoding.features import ColumnOptions, Feature
 from ...encoding.roles import Roles
 from ...engine.surrogate_fit import SurrogateFit
 from ...profiling.target_profile import TargetProfile
@@ -188,17 +188,26 @@ class PairAnalysis:
         of_volume = volumes.swing(moments.weight_sum) / moments.weight_sum.mean() ** 2
         return DailySwing(means.swing(means.values), of_volume, days_by_group)
 
-    def _clusters_of_other_columns(self, roles: Roles) -> _Clusters | None:
-        """Return the clusters that one of these features marks, which the user did not name, or None."""
+    def _of_other_columns(self, features: dict[Hashable, ColumnOptions]) -> "PairAnalysis | None":
+        """Return the analysis of some columns that the user did not name, or None if one of them cannot be read."""
+        request = self._request
+        assert request.other_roles is not None
+        roles = replace(request.other_roles, features=features)
         try:
-            others = PairAnalysis(replace(self._request, roles=roles, other_roles=None), self._pair, self._profile)
-        except ValueError:  # The user may have left one out because it cannot be read. The rest still count.
-            if len(roles.features) == 1:
-                return None
-            alone = (replace(roles, features={name: options}) for name, options in roles.features.items())
-            marked = filter(None, map(self._clusters_of_other_columns, alone))
-            return min(marked, key=lambda found: (found.noun != "days", found.layout.stratum.size), default=None)  # type: ignore[union-attr]
-        found = others.find_clusters()
+            return PairAnalysis(replace(request, roles=roles, other_roles=None), self._pair, self._profile)
+        except ValueError:
+            return None
+
+    def _clusters_of_other_columns(self) -> _Clusters | None:
+        """Return the clusters that a column marks which the user did not name as a feature, or None."""
+        if self._request.other_roles is None:
+            return None
+        features = self._request.other_roles.features
+        others = self._of_other_columns(features)
+        if others is None:  # The user may have left one out because it cannot be read. The rest still count.
+            readable = {name: options for name, options in features.items() if self._of_other_columns({name: options})}
+            others = self._of_other_columns(readable)
+        found = others.find_clusters() if others else _Clusters()
         return found._replace(sampled=None) if found.layout else None
 
     def find_clusters(self) -> _Clusters:
@@ -215,9 +224,7 @@ class PairAnalysis:
             elif found.layout is None:
                 layout = ClusterLayout(np.zeros(feature.coding.labels.size, np.intp), None)
                 found = found._replace(feature=feature, sampled=sampled, layout=layout, noun=f"values of {column.name}")
-        if found.layout or self._request.other_roles is None:
-            return found
-        return self._clusters_of_other_columns(self._request.other_roles) or found
+        return found if found.layout else self._clusters_of_other_columns() or found
 
     def _solve_outcome(self) -> _Outcome:
         compared = {column.position for column in self._columns}
